@@ -1,0 +1,1 @@
+"""gapwatch: a drift and fairness monitor for models in production."""
