@@ -1,0 +1,50 @@
+BIN := .venv/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements.txt
+# Further arguments for pytest, as in: make test ARGS="tests/kafka -x"
+ARGS ?=
+
+.PHONY: help demo test test-slow kafka lint format pins test-tools
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-11s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+demo: .venv/.runtime ## Run the daemon on a simulated stream; needs no broker
+	@$(BIN)/gapwatch demo
+
+test: test-tools ## Install what the tests need, and run all but the slow ones
+	$(BIN)/pytest -m "not slow" $(ARGS)
+
+test-slow: test-tools ## Run the long fault and soak tests
+	$(BIN)/pytest -m slow $(ARGS)
+
+kafka: .venv/.runtime ## Run Apache Kafka in the foreground on 127.0.0.1:9092, on fresh data
+	@scripts/install-system-packages java mvn
+	@$(BIN)/python -m tests.services.kafka
+
+lint: .venv/.dev ## Check style and types
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+format: .venv/.dev ## Fix what ruff can fix
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+pins: ## Rewrite requirements.txt from .venv
+	scripts/pin-requirements
+
+test-tools: .venv/.dev
+	@scripts/install-system-packages java mvn openssl prometheus promtool prometheus-alertmanager chromium systemd-analyze
+	@scripts/install-deploy-tools
+
+.venv/.runtime: pyproject.toml requirements.txt
+	@echo "Installing gapwatch into .venv"
+	@scripts/make-venv
+	@$(INSTALL) --editable .
+	@touch $@
+
+.venv/.dev: pyproject.toml requirements.txt
+	@echo "Installing gapwatch and its development tools into .venv"
+	@scripts/make-venv
+	@$(INSTALL) --editable ".[dev]"
+	@touch $@ .venv/.runtime
