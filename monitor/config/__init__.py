@@ -1,0 +1,1 @@
+"""What the user configures. Imports nothing heavy, so that `validate` starts quickly."""
