@@ -10,6 +10,34 @@ from monitor.config.events import Stream
 GROUP = "group:"
 FEATURE = "feature:"
 
+# Every reason for which decoding sets an event aside, so that counters can start at 0.
+REASONS = {
+    "not_json": "The record is empty, or is not valid JSON.",
+    "bad_encoding": "The record does not follow its wire format or its schema.",
+    "unknown_schema": "The Schema Registry has no usable schema for the record.",
+    "oversized": "The record is past a limit of size.",
+    "too_deep": "The record is past the limit of nesting.",
+    "wrong_type": "The event is no object, or its id, score, prediction or label is not usable.",
+    "no_id": "The event has no id, and its record no key.",
+    "no_prediction": "A prediction event has neither score nor prediction.",
+    "no_label": "A label event has no label, decision or attribute.",
+    "needs_threshold": "The score is outside [0, 1], with no prediction and no `threshold` in the config.",
+    "no_time": "A row's timestamp is empty, in a table that has timestamps.",
+    "bad_time": "The timestamp is neither ISO 8601 nor a number.",
+    "ambiguous_time": "The timestamp does not say which is the day and which the month.",
+    "future_time": "The time is over 10 minutes ahead of the clock, before 1970 or after 2109.",
+    "lone_request": "A logged request's response never came.",
+    "lone_response": "A logged response's request never came.",
+}
+
+
+class Rejected(Exception):
+    """One record cannot be used. It carries a key of `REASONS`, and nothing of the record."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
 
 @dataclass
 class Events:
@@ -24,8 +52,10 @@ class Events:
 
     Columns that may be absent, and hold null where an event has no value:
 
-    version, prediction, label, decision, entity, twin    String, as `words.word` spells them.
-    score, weight                                         Float64, finite.
+    version, prediction, label, decision    String, as `words.word` spells them.
+    entity, twin    String, spelt as ids are: like a word, but never cut short.
+    score, weight   Float64, finite; a weight is positive.
+    record          Int64, from the Decoder only: the index of the event's record in its batch.
     group:NAME      String; Float64 where the attribute has edges.
     feature:NAME    Float64 (finite) or String, by the feature's type.
 
@@ -38,6 +68,8 @@ class Events:
     rejected: Counter[str] = field(default_factory=Counter)
     # Unusable values in events that were kept, by column; they count as missing.
     bad_values: Counter[str] = field(default_factory=Counter)
+    # (index of the record or row, reason), in order and once per record: for a dead-letter topic.
+    rejections: list[tuple[int, str]] = field(default_factory=list)
 
     @property
     def read(self) -> int:

@@ -1,0 +1,49 @@
+"""Which fields of an event a model reads, and as what."""
+
+from typing import Literal, NamedTuple
+
+from monitor.config.events import Stream
+from monitor.config.model import ModelConfig
+from monitor.decode.events import FEATURE, GROUP
+
+Kind = Literal["id", "time", "number", "word", "class"]
+
+_LABEL_ROLES: dict[str, Kind] = {"label": "class", "decision": "class", "weight": "number"}
+_PREDICTION_ROLES: dict[str, Kind] = {
+    "version": "word",
+    "score": "number",
+    "prediction": "class",
+    **_LABEL_ROLES,
+    "entity": "id",
+    "twin": "id",
+}
+
+
+class Column(NamedTuple):
+    name: str  # in `Events.frame`
+    field: str  # in the user's event or file
+    kind: Kind
+
+
+def layout(config: ModelConfig, stream: Stream) -> list[Column]:
+    roles: dict[str, Kind] = {"id": "id", "timestamp": "time"}
+    roles |= _PREDICTION_ROLES if stream == "predictions" else _LABEL_ROLES
+    columns = [
+        Column("time" if role == "timestamp" else role, field, kind)
+        for role, kind in roles.items()
+        if (field := config.fields.name(role, stream))
+    ]
+    columns += [
+        Column(GROUP + name, group.field or name, "number" if group.edges else "word")
+        for name, group in config.groups.items()
+    ]
+    if stream == "predictions":
+        columns += [
+            Column(FEATURE + name, feature.field or name, "number" if feature.type == "numeric" else "word")
+            for name, feature in config.features.items()
+        ]
+    return columns
+
+
+def fields_of(columns: list[Column]) -> list[str]:
+    return list(dict.fromkeys(column.field for column in columns))

@@ -1,0 +1,138 @@
+"""A raw column of any dtype to ids, words or numbers.
+
+Each value's result depends on that value alone, whatever dtype its neighbours gave the column.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import polars as pl
+
+from monitor.words import word
+
+# Stands in a text column for a value that is there but is no scalar, such as a list.
+UNUSABLE = "\x00unusable"
+# How programs write "no value". "NA" is not among them: as a group it may be North America.
+MISSING = frozenset({"", "nan", "null", "n/a", "#n/a", "<na>", "\\n"})
+_MISSING_CLASS = MISSING | {"na"}
+_MISSING_NUMBER = sorted(_MISSING_CLASS | {"none", "nat", "?", "-", "."})
+
+
+class Read(NamedTuple):
+    values: pl.Series
+    # Which of the nulls in `values` stand for something unusable. None if none does.
+    bad: pl.Series | None = None
+
+
+def as_ids(raw: pl.Series) -> Read:
+    """
+    >>> as_ids(pl.Series(["17.0", " 17", "007"])).values.to_list()
+    ['17', '17', '007']
+    """
+    if raw.dtype.is_integer():
+        return Read(raw.cast(pl.String))
+    if raw.dtype.is_float():
+        # Past this size a float has lost digits, and different people would share an id.
+        exact = 2.0**53 if raw.dtype == pl.Float64 else 2.0**24
+        raw = raw.fill_nan(None)
+        raw = raw.cast(pl.String).set((raw.abs() >= exact).fill_null(False), UNUSABLE)
+    text = as_text(raw)
+    if not text.str.contains(r"^[\s\x00]|\s$|\.0*$|^$|^(?:nan|NaN|null|NULL)$").any():
+        return Read(text)
+    text = text.str.strip_chars().str.replace(r"^(-?[0-9]+)\.0*$", "${1}")
+    return _without_unusable(text.replace(["", "nan", "NaN", "null", "NULL"], None))
+
+
+def as_words(raw: pl.Series, missing: frozenset[str] = MISSING) -> Read:
+    """
+    >>> as_words(pl.Series([1.0, float("nan"), 2.5])).values.to_list()
+    ['1', None, '2.5']
+    """
+    if raw.dtype.is_integer() or raw.dtype == pl.Boolean:
+        return Read(raw.cast(pl.String))
+    text = as_text(raw)
+    changes = {}
+    distinct = text.unique().drop_nulls().to_list()
+    for value in distinct:
+        spelt = word(float(value) if raw.dtype.is_float() else value)
+        if spelt.casefold() in missing:
+            changes[value] = None
+        elif spelt != value:
+            changes[value] = spelt
+    if changes:
+        text = text.replace(changes)
+    return _without_unusable(text) if UNUSABLE in distinct else Read(text)
+
+
+def as_numbers(raw: pl.Series) -> Read:
+    """
+    >>> values, bad = as_numbers(pl.Series([" 1e3", "NaN", "inf", "lots"]))
+    >>> values.to_list(), bad.to_list()
+    ([1000.0, None, None, None], [False, False, True, True])
+    """
+    if raw.dtype.is_numeric() or raw.dtype in (pl.Boolean, pl.Null):
+        # By way of its shortest text, 0.7 in 32 bits stays 0.7 and does not fall below that threshold.
+        narrow = raw.dtype.is_float() and raw.dtype != pl.Float64
+        numbers = (raw.cast(pl.String) if narrow else raw).cast(pl.Float64)
+        if numbers.is_finite().all():
+            return Read(numbers)
+        bad = numbers.is_infinite().fill_null(False)
+    else:
+        text = as_text(raw)
+        numbers = text.cast(pl.Float64, strict=False)
+        if numbers.null_count() == text.null_count() and numbers.is_finite().all():
+            return Read(numbers)
+        text = text.str.strip_chars().str.to_lowercase().replace({"true": "1", "false": "0"})
+        numbers = text.cast(pl.Float64, strict=False)
+        bad = (~text.is_in(_MISSING_NUMBER) & ~numbers.is_finite().fill_null(False)).fill_null(False)
+    return Read(numbers.set(~numbers.is_finite().fill_null(True), None), bad if bad.any() else None)
+
+
+def as_text(raw: pl.Series) -> pl.Series:
+    if raw.dtype == pl.String:
+        return raw
+    if raw.dtype.is_nested() or raw.dtype in (pl.Object, pl.Binary, pl.Duration):
+        return pl.Series(raw.name, [text_of(value) for value in raw.to_list()], pl.String)
+    return raw.cast(pl.String)
+
+
+def text_of(value: object) -> str | None:
+    """One Python value as text that reads as the value itself would."""
+    match value:
+        case None:
+            return None
+        case str():
+            return value if value.isascii() else _without_surrogates(value)
+        case bool():
+            return word(value)
+        case bytes():
+            return _bytes_text(value)
+        case dict() | list() | tuple():
+            return UNUSABLE
+        case int() if value.bit_length() > 10_000:  # Python refuses to print much longer ones
+            return UNUSABLE
+    return str(value)
+
+
+def _without_surrogates(text: str) -> str:
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _bytes_text(value: bytes) -> str:
+    """Binary ids, such as a packed UUID or integer, stay distinct in hexadecimal."""
+    text = value.decode(errors="surrogateescape")
+    return text if text.isprintable() else value.hex()
+
+
+def _without_unusable(text: pl.Series) -> Read:
+    bad = text.eq_missing(UNUSABLE)
+    return Read(text.set(bad, None), bad) if bad.any() else Read(text)
+
+
+READERS: dict[str, Callable[[pl.Series], Read]] = {
+    "id": as_ids,
+    "word": as_words,
+    "class": partial(as_words, missing=_MISSING_CLASS),
+    "number": as_numbers,
+}
