@@ -37,3 +37,12 @@ def band_names(edges: Sequence[float]) -> list[str]:
     """
     names = [word(edge) for edge in edges]
     return [f"<{names[0]}", *(f"{low}-{high}" for low, high in pairwise(names)), f">={names[-1]}"]
+
+
+def printable(text: str) -> str:
+    r"""Text from events with nothing in it that a terminal would act on.
+
+    >>> printable("a\x1b[2J")
+    'a\\x1b[2J'
+    """
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)

@@ -1,0 +1,1 @@
+"""What leaves the monitor: metrics, pages, rules and dashboards."""
