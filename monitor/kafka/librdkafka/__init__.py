@@ -1,0 +1,1 @@
+"""The client on librdkafka, through confluent-kafka."""
