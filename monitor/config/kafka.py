@@ -123,8 +123,8 @@ class KafkaConfig(Section):
     api_version: Annotated[str, Field(pattern=r"^\d+(\.\d+){1,2}$", coerce_numbers_to_str=True)] | None = (
         Field(
             None,
-            description='Newest Kafka protocol that kafka-python may speak, such as "2.8", for brokers on which '
-            "detection fails. Default: ask the broker.",
+            description='Newest Kafka protocol that kafka-python may speak, such as "2.8", for brokers '
+            "on which detection fails. Default: ask the broker.",
         )
     )
     tls: TlsConfig | None = Field(None, description="Encrypts the connection; `tls: {}` is enough.")

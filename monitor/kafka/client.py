@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from monitor.errors import Failure, UserError
 
-TIMEOUT = 5.0  # seconds that a broker gets to answer a question
-DELIVERY_TIMEOUT = 20.0  # and to take a record
+TIMEOUT = 5  # seconds that a broker gets to answer a question
+DELIVERY_TIMEOUT = 20  # and to take a record
 EARLIEST, LATEST = -2, -1  # what Kafka's protocol takes in place of a time
 MAX_MESSAGE_BYTES = 128 << 20  # a producer's batch, compressed or not
 

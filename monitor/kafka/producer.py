@@ -131,12 +131,12 @@ class DeadLetters:
     def _write(self, letters: list[tuple[bytes, bytes | None, Headers]]) -> list[str]:
         try:
             sender = self._sender = self._sender or _connect(self._config, create_topics=False)
+            for value, key, headers in letters:
+                sender.send(self._topic, value, key, None, headers)
+            errors = sender.flush()
         except (Failure, UserError) as failure:
-            return [str(failure)] * len(letters)
-        for value, key, headers in letters:
-            sender.send(self._topic, value, key, None, headers)
-        errors = sender.flush()
-        if len(errors) == len(letters):  # a new producer reads the credentials again
-            sender.close()
+            errors = [str(failure)] * len(letters)
+        if self._sender and len(errors) == len(letters):  # a new producer reads the credentials again
+            self._sender.close()
             self._sender = None
         return errors

@@ -57,6 +57,7 @@ class Progress:
         self.gaps: list[Gap] = []
         self.records = self.size = 0
         self._end: int | None = None
+        self._moved_at = 0.0
         self._refused_at: float | None = None  # when the broker called our offset out of range
         self._marks: list[tuple[int, int]] = []  # the oldest and newest (end, time) not yet reached
         self._read_through: int | None = None
@@ -75,7 +76,7 @@ class Progress:
         elif step.problem:
             self._skip(step.problem, step.next_offset)
         else:
-            self.fetched = step.next_offset
+            self.fetched, self._moved_at = step.next_offset, time.monotonic()
             if step.batch:
                 self.batches.append(step.batch)
                 self.records += len(step.batch)
@@ -96,6 +97,9 @@ class Progress:
             self._marks = []
         if explains_refusal:
             self._refused_at = None
+        if self.fetched > end and survey.began > self._moved_at:
+            self._end = None  # being past the end is not being caught up; the next fetch will be refused
+            return
         self._marks = [*self._marks[:1], (end, survey.began_ms)]
         self._pass_marks()
 
@@ -109,7 +113,7 @@ class Progress:
     def status(self, reachable: bool, paused: bool) -> PartitionStatus:
         if not reachable or self._end is None or not self.can_fetch:
             return PartitionStatus("unknown", None, self._read_through, paused)
-        lag = max(self._end, self.fetched, self.delivered) - self.delivered
+        lag = max(self._end, self.fetched) - self.delivered
         return PartitionStatus("behind" if lag or self.gaps else "caught_up", lag, self._read_through, paused)
 
     def _skip(self, reason: GapReason, offset: int) -> None:

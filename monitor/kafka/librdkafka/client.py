@@ -1,21 +1,16 @@
 """Questions go through librdkafka's admin client, and fetches through its consumer."""
 
-import itertools
 import threading
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import Future, wait
-from operator import itemgetter
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
 from confluent_kafka import (
-    Consumer,
     ConsumerGroupTopicPartitions,
     IsolationLevel,
     KafkaError,
     KafkaException,
-    Message,
     TopicCollection,
     TopicPartition,
 )
@@ -26,10 +21,8 @@ from monitor.kafka import credentials
 from monitor.kafka.client import (
     EARLIEST,
     LATEST,
-    MAX_MESSAGE_BYTES,
     TIMEOUT,
     AccessDenied,
-    Batch,
     Cursor,
     Fetched,
     Partition,
@@ -40,32 +33,20 @@ from monitor.kafka.client import (
     tls_refused,
     unreachable,
 )
+from monitor.kafka.librdkafka.fetcher import Fetcher
 from monitor.kafka.librdkafka.options import connection_options
 from monitor.kafka.python.client import PythonClient
 
 Key = TypeVar("Key")
 
-CONSUMER_OPTIONS = {
-    "enable.auto.commit": False,
-    "enable.auto.offset.store": False,
-    "auto.offset.reset": "error",
-    "isolation.level": "read_committed",
-    "check.crcs": True,
-    "enable.partition.eof": True,  # tells the position past transaction markers
-    "fetch.wait.max.ms": 100,
-    "fetch.queue.backoff.ms": 10,
-    "fetch.max.bytes": 4 << 20,
-    "queued.max.messages.kbytes": 16 << 10,
-    "receive.message.max.bytes": MAX_MESSAGE_BYTES,
-    "topic.metadata.refresh.interval.ms": 10_000,
-}
-UNREADABLE = (
-    KafkaError._BAD_MSG,
-    KafkaError._BAD_COMPRESSION,
-    KafkaError._NOT_IMPLEMENTED,
-    KafkaError.INVALID_MSG,
-)
 TLS_REFUSALS = ("certificate verify failed", "alert certificate", "alert bad certificate", "alert unknown ca")
+
+
+class _Unconfirmed(NamedTuple):
+    steps: list[Fetched]
+    cursors: dict[Partition, Cursor]
+    topics: dict[str, Future[Any]]
+    deadline: float
 
 
 class LibrdkafkaClient:
@@ -74,14 +55,12 @@ class LibrdkafkaClient:
         self._headers = headers
         self._lock = threading.Lock()
         self._admin: Any = None
-        self._consumer: Any = None
-        self._fetching: Any = None  # the consumer that the fetching thread has taken over
-        self._renew_consumer = False
+        self._newest_fetcher: Fetcher | None = None
+        self._fetcher: Fetcher | None = None  # the one that the fetching thread has taken over
+        self._unconfirmed: _Unconfirmed | None = None
         self._refusal: AccessDenied | None = None
         self._last_error = "timed out"
-        self._assigned: dict[Partition, Cursor] = {}
         # librdkafka does not say where an unreadable batch ends, so kafka-python takes that one step.
-        self._stuck: dict[Partition, Cursor] = {}
         self._rescuer = PythonClient(config, headers)
 
     def describe(self, topics: Collection[str]) -> dict[str, Topic]:
@@ -94,17 +73,14 @@ class LibrdkafkaClient:
             lambda admin: admin.describe_topics(wanted, request_timeout=TIMEOUT)
         ):
             if not isinstance(answer, KafkaError):
-                halves = (
-                    answer.topic_id.get_most_significant_bits(),
-                    answer.topic_id.get_least_significant_bits(),
+                found[name] = Topic(
+                    _topic_id(answer), sorted(Partition(name, part.id) for part in answer.partitions)
                 )
-                topic_id = "".join(f"{half % 2**64:016x}" for half in halves) if any(halves) else None
-                found[name] = Topic(topic_id, sorted(Partition(name, part.id) for part in answer.partitions))
             elif answer.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
                 raise not_authorized(f"the topic {name}")
             elif answer.code() < 0:  # librdkafka's own errors are negative
                 raise unreachable(self._config.bootstrap_servers, answer.str())
-        if self._stuck:
+        if (fetcher := self._fetcher) and fetcher.stuck:
             self._rescuer.describe(topics)
         return found
 
@@ -166,7 +142,7 @@ class LibrdkafkaClient:
         if len(answers) == len(futures):
             self._last_error = "timed out"
         elif refusal:
-            self._admin, self._renew_consumer = None, True  # new ones read the credentials again
+            self._admin = None  # a new one reads the credentials again
             raise refusal
         elif not answers:
             raise unreachable(self._config.bootstrap_servers, self._last_error)
@@ -184,11 +160,8 @@ class LibrdkafkaClient:
                 options = connection_options(self._config)
                 options["error_cb"] = self._note
                 admin = self._admin = AdminClient(options)
-            if self._consumer is None or self._renew_consumer:
                 # Built here, as that may wait for a token, which the fetching thread must not.
-                group = {"group.id": self._config.group_id or "gapwatch"}
-                self._consumer = Consumer(connection_options(self._config) | CONSUMER_OPTIONS | group)
-                self._renew_consumer = False
+                self._newest_fetcher = Fetcher(self._config, self._headers)
             return admin
 
     def _note(self, error: KafkaError) -> None:
@@ -201,80 +174,51 @@ class LibrdkafkaClient:
             self._last_error = cause
 
     def fetch(self, cursors: Mapping[Partition, Cursor], timeout: float) -> list[Fetched]:
-        if self._consumer is not self._fetching:
-            self._replace_consumer()
-        if self._fetching is None:
+        fetcher, admin = self._newest_fetcher, self._admin
+        if self._fetcher and self._fetcher is not fetcher:
+            self._fetcher.close()
+        self._fetcher = fetcher
+        if fetcher is None or admin is None:
             time.sleep(timeout)
             return []
-        self._stuck = {p: cursor for p, cursor in self._stuck.items() if cursors.get(p) == cursor}
-        steps = self._rescuer.fetch(self._stuck, 0) if self._stuck else []
-        self._assign({p: cursor for p, cursor in cursors.items() if p not in self._stuck})
-        messages = self._fetching.consume(10_000, min(timeout, 0.1))
-        for partition, run in _runs(messages):
-            if partition in self._assigned and (step := self._step(partition, run)):
-                steps.append(step)
-                if partition in self._assigned:
-                    self._assigned[partition] = self._assigned[partition]._replace(offset=step.next_offset)
-        return steps
+        if self._unconfirmed is None and (steps := fetcher.fetch(cursors, timeout)):
+            topics = TopicCollection(list({step.partition.topic for step in steps}))
+            asked = admin.describe_topics(topics, request_timeout=TIMEOUT)
+            self._unconfirmed = _Unconfirmed(steps, dict(cursors), asked, time.monotonic() + TIMEOUT)
+        if steps := self._confirmed(cursors, timeout):
+            return steps
+        stuck = {p: cursor for p, cursor in fetcher.stuck.items() if cursors.get(p) == cursor}
+        return self._rescuer.fetch(stuck, 0) if stuck else []
 
-    def _replace_consumer(self) -> None:
-        if self._fetching is not None:
-            threading.Thread(target=self._fetching.close, name="kafka-close", daemon=True).start()
-        self._fetching, self._assigned = self._consumer, {}
-
-    def _assign(self, cursors: Mapping[Partition, Cursor]) -> None:
-        if dropped := [p for p, cursor in self._assigned.items() if cursors.get(p) != cursor]:
-            self._fetching.incremental_unassign([TopicPartition(*partition) for partition in dropped])
-        if added := [p for p, cursor in cursors.items() if self._assigned.get(p) != cursor]:
-            self._fetching.incremental_assign([TopicPartition(*p, cursors[p].offset) for p in added])
-        self._assigned = dict(cursors)
-
-    def _step(self, partition: Partition, run: list[Any]) -> Fetched | None:
-        cursor, error = self._assigned[partition], run[0].error()
-        if error is None:
-            batch = _columns(partition, run, self._headers)
-            return Fetched(partition, int(batch.offsets[-1]) + 1, batch)
-        if error.code() == KafkaError._PARTITION_EOF:
-            return Fetched(partition, run[0].offset()) if run[0].offset() > cursor.offset else None
-        # Drop what is queued behind the error. The next fetch assigns the partition again.
-        self._assign({p: kept for p, kept in self._assigned.items() if p != partition})
-        if error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
-            raise not_authorized(f"the topic {partition.topic}")
-        if error.code() in UNREADABLE:
-            self._stuck = self._stuck | {partition: cursor}
-        elif error.code() == KafkaError._AUTO_OFFSET_RESET:
-            return Fetched(partition, cursor.offset, problem="out_of_range")
-        return None
+    def _confirmed(self, cursors: Mapping[Partition, Cursor], timeout: float) -> list[Fetched]:
+        """librdkafka reads on at the old offset in a topic made again, so the ids are checked afterwards."""
+        held = self._unconfirmed
+        if held is None or (
+            wait(held.topics.values(), timeout).not_done and time.monotonic() < held.deadline
+        ):
+            return []
+        self._unconfirmed = None
+        answered = {
+            name: topic for name, topic in held.topics.items() if topic.done() and not topic.exception()
+        }
+        ids = {name: _topic_id(topic.result()) for name, topic in answered.items()}
+        good = {
+            partition
+            for partition, cursor in held.cursors.items()
+            if cursors.get(partition) == cursor and ids.get(partition.topic, "") in (cursor.topic_id, None)
+        }
+        return [step for step in held.steps if step.partition in good]
 
     def close(self) -> None:
         self._rescuer.close()
-        self._consumer = None
-        self._replace_consumer()
+        if self._fetcher:
+            self._fetcher.close()
+        self._fetcher = self._newest_fetcher = self._admin = None
 
 
-def _runs(messages: list[Any]) -> Iterator[tuple[Partition, list[Any]]]:
-    """Splits messages into neighbouring records of one partition, and single errors."""
-    start = 0
-    kinds = zip(
-        map(Message.topic, messages),
-        map(Message.partition, messages),
-        map(Message.error, messages),
-        strict=True,
+def _topic_id(description: Any) -> str | None:
+    halves = (
+        description.topic_id.get_most_significant_bits(),
+        description.topic_id.get_least_significant_bits(),
     )
-    for (topic, number, error), members in itertools.groupby(kinds):
-        end = start + len(list(members))
-        if topic is not None and number is not None:
-            runs = [messages[start:end]] if error is None else [[message] for message in messages[start:end]]
-            yield from ((Partition(topic, number), run) for run in runs)
-        start = end
-
-
-def _columns(partition: Partition, messages: list[Any], with_headers: bool) -> Batch:
-    return Batch(
-        partition,
-        [message.value() or b"" for message in messages],
-        list(map(Message.key, messages)),
-        np.fromiter(map(itemgetter(1), map(Message.timestamp, messages)), np.int64, len(messages)),
-        np.fromiter(map(Message.offset, messages), np.int64, len(messages)),
-        [message.headers() or [] for message in messages] if with_headers else None,
-    )
+    return "".join(f"{half % 2**64:016x}" for half in halves) if any(halves) else None

@@ -20,8 +20,8 @@ class LibrdkafkaSender:
             "linger.ms": 20,
             "batch.size": 256 << 10,
             "message.max.bytes": MAX_MESSAGE_BYTES,
-            "message.timeout.ms": int(DELIVERY_TIMEOUT * 1000),
-            "topic.metadata.propagation.max.ms": int(TIMEOUT * 1000),
+            "message.timeout.ms": DELIVERY_TIMEOUT * 1000,
+            "topic.metadata.propagation.max.ms": TIMEOUT * 1000,
             "delivery.report.only.error": True,
             "on_delivery": lambda error, _: errors.append(error.str()),
         }

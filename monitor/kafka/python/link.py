@@ -83,12 +83,26 @@ class Link:
         try:
             node = self._manager.cluster.bootstrap_brokers()[0].node_id
             connection = self._manager.get_connection(node, refresh_metadata_on_err=False)
-            await connection
+            await self._logged_in(connection)
             while connection.paused and not connection.closed:  # the broker enforces a quota
                 await self._loop.sleep(0.01)
             response.set_result(await connection.send_request(request))
         except Exception as error:
             response.set_exception(self._explain(error))
+
+    async def _logged_in(self, connection: Any) -> None:
+        try:
+            await connection
+        except errors.KafkaConnectionError as error:
+            # A broker hangs up right after refusing a login, and kafka-python then drops the refusal
+            # unread. Requests beyond the first one, for versions, belong to the login.
+            if (
+                connection.sasl_enabled
+                and connection.parser._correlation_id > 1
+                and "disconnected" in str(error)
+            ):
+                raise login_refused("wrong credentials, or a mechanism that it does not offer") from None
+            raise
 
     def _explain(self, error: Exception) -> Exception:
         if isinstance(error, AccessDenied | Unreachable):
