@@ -38,7 +38,7 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="gapwatch",
         description="Watches a model in production for drift, and for unfair gaps between groups.",
-        epilog="Start with `gapwatch demo`. Exit status: 0 done, 2 bad usage, config or input, 1 other failure.",
+        epilog="Start with `gapwatch demo`. Exit status: 0 done; 2 bad usage, config or input; else 1.",
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)

@@ -1,0 +1,1 @@
+"""The long-running process: a source feeds the engine, and an HTTP port serves the results."""

@@ -1,0 +1,85 @@
+"""The daemon's clocks: the only place where the monitor learns what time it is."""
+
+import logging
+import time
+from typing import Protocol
+
+from monitor.times import HOUR, MINUTE, SECOND
+
+log = logging.getLogger(__name__)
+
+LARGEST_SLEW = MINUTE
+DOUBT_LASTS = HOUR
+
+
+class Clock(Protocol):
+    @property
+    def step(self) -> int:
+        """How far the system's clock is ahead of `now`, while that is doubted; else 0."""
+
+    def now(self) -> int: ...
+
+    def witness(self, record_time: int) -> None:
+        """Take note of another machine's clock."""
+
+
+def wall_time() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def monotonic_time() -> int:
+    return time.monotonic_ns() // 1_000_000
+
+
+class SteadyClock:
+    """The wall clock, except that a sudden step is followed only once records agree, or after an hour.
+
+    Event time never goes back, so a wrong step forward would empty the windows; a wrong step back would
+    reject every event as coming from the future.
+    """
+
+    def __init__(self) -> None:
+        self.step = 0
+        self._offset = wall_time() - monotonic_time()
+        self._doubted_since = 0
+
+    def now(self) -> int:
+        ticks = monotonic_time()
+        step = wall_time() - ticks - self._offset
+        if abs(step) > LARGEST_SLEW and not self.step:
+            log.warning(
+                "The system clock stepped by %+d s; not following it until events agree", step // SECOND
+            )
+            self._doubted_since = ticks
+        self.step = step
+        if abs(step) <= LARGEST_SLEW or ticks - self._doubted_since > DOUBT_LASTS:
+            self._follow()
+        return ticks + self._offset
+
+    def witness(self, record_time: int) -> None:
+        if self.step and abs(record_time - self.now() - self.step) <= LARGEST_SLEW // 2:
+            self._follow()
+
+    def _follow(self) -> None:
+        self._offset += self.step
+        self.step = 0
+
+
+class FastClock:
+    """Simulated time, which starts when it is first read."""
+
+    step = 0
+
+    def __init__(self, start: int, speed: int) -> None:
+        self._time, self._speed = start, speed
+        self._ticks: int | None = None
+
+    def now(self) -> int:
+        ticks = monotonic_time()
+        # A suspended or overloaded machine does not come back to a backlog.
+        self._time += min(ticks - (self._ticks or ticks), 2 * SECOND) * self._speed
+        self._ticks = ticks
+        return self._time
+
+    def witness(self, record_time: int) -> None:
+        """There is no other machine."""

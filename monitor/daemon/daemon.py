@@ -1,0 +1,213 @@
+"""The poll loop, the scheduled jobs and the probes.
+
+Three kinds of thread: the loop polls and feeds; the scheduler's evaluate and keep house; requests read
+finished pages. The first two take turns on the engine, under one lock.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from datetime import UTC, datetime
+from typing import Any
+
+from apscheduler.schedulers.background import BackgroundScheduler
+
+from monitor.config.settings import Settings
+from monitor.daemon import health
+from monitor.daemon.clock import Clock, wall_time
+from monitor.daemon.http import Access, Server
+from monitor.daemon.logs import set_up_logs
+from monitor.daemon.pages import build_pages
+from monitor.daemon.pipeline import Pipeline, check_runnable
+from monitor.daemon.source import Source
+from monitor.errors import Failure, UserError
+from monitor.state.rocks import RocksStore
+from monitor.times import SECOND
+
+log = logging.getLogger(__name__)
+
+COMMIT_SECONDS = 1.0
+HOUSEKEEPING_SECONDS = 1.0
+STUCK_SECONDS = 120.0
+
+
+class Daemon:
+    """Use it in a `with` block: entering takes the port, and `run` does the rest."""
+
+    def __init__(self, load: Callable[[], Settings], clock: Clock, source: Source | None = None) -> None:
+        """`load` is called again at each reload. Without a `source`, the config's topics are read."""
+        self.settings = load()
+        check_runnable(self.settings)
+        # Called with a model's name and the journal's entry, when a finding opens or closes.
+        self.announce: Callable[[str, dict[str, Any]], None] = _log_finding
+        # Signal handlers set these, so they are plain flags and take no lock.
+        self.stopping = self.reloading = False
+        self._load, self._clock, self._source = load, clock, source
+        self._lock = threading.Lock()
+        self._scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None})
+        self._started = wall_time()
+        self._heartbeat = time.monotonic()
+        self._reloaded = True
+        self._failure: BaseException | None = None
+        self._announced: dict[str, int] = {}
+        self._resources = ExitStack()
+
+    def __enter__(self) -> "Daemon":
+        with ExitStack() as resources:
+            self._store = RocksStore(self.settings.state_dir)
+            resources.callback(self._store.close)
+            self.server = Server(self.settings.http, {"/healthz": self._unhealthy, "/readyz": self._unready})
+            resources.callback(self.server.close)
+            self._resources = resources.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._resources.close()
+
+    def run(self) -> None:
+        """Until `stopping` is set."""
+        self._pipeline = self._open(self.settings)
+        self._resources.callback(lambda: self._pipeline.close())  # noqa: PLW0108 (a reload replaces it)
+        self._evaluate()
+        self._schedule()
+        self._scheduler.start()
+        self._resources.callback(self._scheduler.shutdown)
+        self._loop()
+
+    def _loop(self) -> None:
+        committed, step, backlogs = time.monotonic(), 0, self._backlogs()
+        while not self.stopping:
+            self._pipeline.poll()
+            with self._turn():
+                self._pipeline.feed()
+                if time.monotonic() - committed >= COMMIT_SECONDS:
+                    self._pipeline.commit()
+                    committed = time.monotonic()
+                if self.reloading:
+                    self._reload()
+            self._tick()
+            # The scheduler goes by the system clock: after a step back, it would sleep that long.
+            stepped = abs(self._clock.step - step) > SECOND
+            if stepped or backlogs - self._backlogs():
+                self._schedule()
+            step, backlogs = self._clock.step, self._backlogs()
+        with self._turn():
+            self._pipeline.commit()
+
+    def _backlogs(self) -> set[str]:
+        return {name for lane in self._pipeline.intake.lanes if lane.catching_up for name in lane.models}
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Have the engine alone. Work that fails may be half done, so nothing may touch it afterwards."""
+        with self._lock:
+            if self._failure:
+                raise self._failure
+            try:
+                yield
+            except BaseException as failure:
+                self._failure = failure
+                raise
+
+    def _open(self, settings: Settings) -> Pipeline:
+        pipeline = Pipeline(settings, self._store, self._clock, self._tick, self._source)
+        self._announced = {
+            name: model.now for name, model in pipeline.engine.models.items()
+        } | self._announced
+        return pipeline
+
+    def _schedule(self) -> None:
+        """Run the jobs now, and then at their intervals."""
+        jobs = {self._evaluate: self.settings.evaluate_every / SECOND, self._keep_house: HOUSEKEEPING_SECONDS}
+        for job, seconds in jobs.items():
+            self._scheduler.add_job(
+                job,
+                "interval",
+                seconds=seconds,
+                id=job.__name__,
+                replace_existing=True,
+                next_run_time=datetime.now(UTC),
+            )
+
+    def _evaluate(self) -> None:
+        """If this fails, the scheduler logs it, and the time of the last evaluation grows stale."""
+        with self._lock:
+            if self._failure or self.stopping:
+                return
+            began = time.monotonic()
+            samples = [
+                *self._pipeline.evaluate(),
+                *health.of_process(
+                    self.settings,
+                    started=self._started,
+                    state_size=self._store.size(),
+                    reloaded=self._reloaded,
+                ),
+                *health.of_evaluation(wall_time(), time.monotonic() - began),
+            ]
+            self.server.pages = build_pages(samples, self._pipeline.engine)
+            self._announce_findings()
+
+    def _announce_findings(self) -> None:
+        for name, model in self._pipeline.engine.models.items():
+            for entry in model.journal.entries(self._announced[name] + 1, model.now + 1):
+                if entry.get("state") in ("opened", "closed"):
+                    self.announce(name, entry)
+            self._announced[name] = model.now
+
+    def _keep_house(self) -> None:
+        # Half of the time at most, so that reading goes on.
+        with suppress(Exception), self._turn():  # the loop raises it, at its next turn
+            deadline = time.monotonic() + HOUSEKEEPING_SECONDS / 2
+            while (
+                self._pipeline.engine.housekeep(self.settings.max_state_size) and time.monotonic() < deadline
+            ):
+                pass
+
+    def _reload(self) -> None:
+        self.reloading = False
+        self._pipeline.commit()
+        try:
+            settings = self._load()
+            check_runnable(settings)
+            _check_reloadable(self.settings, settings)
+            access = Access(settings.http)
+            pipeline = self._open(settings)
+        except (UserError, Failure) as error:
+            log.error("The new config is refused, and the old one keeps running: %s", error)
+            self._store.discard()
+            self._reloaded = False
+        else:
+            self._pipeline.close()
+            self.settings, self._pipeline, self.server.access = settings, pipeline, access
+            self._reloaded = True
+            set_up_logs(settings.log)
+            log.info("Reloaded the config; watching %s", ", ".join(settings.models))
+        self._schedule()
+
+    def _tick(self) -> None:
+        self._heartbeat = time.monotonic()
+
+    def _unhealthy(self) -> str | None:
+        idle = time.monotonic() - self._heartbeat
+        return f"the poll loop has not moved for {idle:.0f} s" if idle > STUCK_SECONDS else None
+
+    def _unready(self) -> str | None:
+        """Ready while Kafka is away or a backlog is read: Prometheus must be able to scrape that."""
+        return None if self.server.pages else "the state is being restored"
+
+
+def _check_reloadable(old: Settings, new: Settings) -> None:
+    changes = {
+        "state_dir": old.state_dir != new.state_dir,
+        "http.host": old.http.host != new.http.host,
+        "http.port": old.http.port != new.http.port,
+    }
+    if changed := [name for name, differs in changes.items() if differs]:
+        raise UserError(f"a change of {' and '.join(changed)} needs a restart")
+
+
+def _log_finding(model: str, entry: dict[str, Any]) -> None:
+    log.info("%s: %s %s at %s: %s", model, entry["kind"], entry["state"], entry["time"], entry["message"])

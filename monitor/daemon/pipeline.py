@@ -1,0 +1,122 @@
+"""One config's source and engine, wired together. A reload replaces the whole of it.
+
+The order that counts each event once:
+
+1. Poll and decode. Nothing has changed yet.
+2. Feed the engine the records that are due. Its changes wait in memory.
+3. Commit those changes and the offsets of the first records not yet fed, in one write.
+4. Tell Kafka the same offsets, for lag tools only.
+
+After a crash at any point, the last commit's state and offsets belong together.
+"""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from monitor.catalogue import Samples
+from monitor.config.settings import Settings
+from monitor.daemon import health
+from monitor.daemon.clock import Clock
+from monitor.daemon.intake import Intake
+from monitor.daemon.queue import Released
+from monitor.daemon.routes import needs_headers, routes_by_topic
+from monitor.daemon.source import Source
+from monitor.decode.events import Events
+from monitor.engine.engine import Engine
+from monitor.errors import UserError
+from monitor.kafka import DeadLetters, Gap, Reader
+from monitor.state.store import Store
+
+log = logging.getLogger(__name__)
+
+
+class Pipeline:
+    def __init__(
+        self, settings: Settings, store: Store, clock: Clock, tick: Callable[[], None], source: Source | None
+    ) -> None:
+        """Without a `source`, it reads the config's Kafka topics."""
+        self.settings = settings
+        self._clock = clock
+        self.engine = Engine(settings.models, store, min_count=settings.privacy.served_min_count, tick=tick)
+        routes = routes_by_topic(settings, store)
+        self._pairing = {it.model: it.decoder for readers in routes.values() for it in readers if it.stateful}
+        self._expired: dict[str, int] = {}
+        saved: dict[str, Any] = self.engine.checkpoint or {}
+        self._gaps: Counter[str] = Counter(saved.get("gaps"))
+        self._lost: Counter[str] = Counter(saved.get("lost"))
+        self._new_gaps: list[Gap] = []
+        self._on_kafka = source is None
+        topic = settings.kafka.dead_letter_topic
+        headers = bool(topic) or any(map(needs_headers, settings.models.values()))
+        source = source or Reader(settings.kafka, routes, saved.get("offsets"), headers=headers)
+        self.intake = Intake(source, routes, clock, {name: it.now for name, it in self.engine.models.items()})
+        self._dead_letters = DeadLetters(settings.kafka, topic) if topic else None
+
+    def poll(self) -> None:
+        """The only method that leaves the engine alone."""
+        self._new_gaps += self.intake.poll()
+
+    def feed(self) -> None:
+        for gap in self._new_gaps:
+            self._count(gap)
+        self._new_gaps = []
+        for lane, released in self.intake.release():
+            for name in sorted(lane.models):
+                batches = [part.events for part in released if part.model == name]
+                self.engine.models[name].feed(batches + self._lone_halves(name, lane.time), lane.time)
+            for part in released:
+                self._report_rejections(part)
+
+    def commit(self) -> None:
+        offsets = self.intake.checkpoint()
+        self.engine.commit({"offsets": offsets, "gaps": dict(self._gaps), "lost": dict(self._lost)})
+        self.intake.source.commit(offsets)
+
+    def evaluate(self) -> Iterator[Samples]:
+        yield from self.engine.evaluate()
+        yield from health.of_time(self.intake, self._clock.now(), self._clock.step)
+        if self._on_kafka:
+            yield from health.of_kafka(self.intake, self._gaps, self._lost, self._dead_letters)
+
+    def close(self) -> None:
+        self.intake.source.close()
+        if self._dead_letters:
+            self._dead_letters.close()
+
+    def _lone_halves(self, name: str, time: int) -> list[Events]:
+        """Looking for them reads all that wait, so it is done a few times per waiting period."""
+        wait = self.settings.models[name].format.wait
+        if name not in self._pairing or time - self._expired.get(name, 0) < wait / 4:
+            return []
+        self._expired[name] = time
+        return [self._pairing[name].expire(time)]
+
+    def _count(self, gap: Gap) -> None:
+        key = f"{gap.partition.topic}/{gap.reason}"
+        self._gaps[key] += 1
+        self._lost[key] += gap.lost or 0
+        for name, config in self.settings.models.items():
+            if config.topics and gap.partition.topic in config.topics.streams():
+                model = self.engine.models[name]
+                model.journal.note(model.now, "records_lost", message=str(gap), records=gap.lost)
+
+    def _report_rejections(self, part: Released) -> None:
+        if not part.events.rejections:
+            return
+        rows, reasons = zip(*part.events.rejections, strict=True)
+        counts = ", ".join(f"{count} {reason}" for reason, count in part.events.rejected.items())
+        where = f"{part.batch.partition}, first at offset {part.batch.offsets[rows[0]]}"
+        log.warning("%s: set events aside in %s: %s", part.model, where, counts)
+        if self._dead_letters:
+            self._dead_letters.send(part.batch, rows, reasons)
+
+
+def check_runnable(settings: Settings) -> None:
+    """What `run` asks of a config beyond its being valid."""
+    for name, config in settings.models.items():
+        if config.topics is None:
+            raise UserError(f"models.{name}.topics: `run` needs it: {{predictions: TOPIC, labels: TOPIC}}")
+        if settings.kafka.dead_letter_topic in config.topics.streams():
+            raise UserError(f"kafka.dead_letter_topic: {name} reads this topic; choose another")
