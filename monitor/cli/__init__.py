@@ -14,6 +14,10 @@ from typing import Any
 from monitor.errors import Failure, UserError
 
 COMMANDS = [
+    "demo",
+    "run",
+    "replay",
+    "audit",
     "simulate",
 ]
 

@@ -115,12 +115,10 @@ def _workload(args: argparse.Namespace, count: float) -> Workload:
 def _backlog(playback: Playback, count: float) -> Iterator[tuple[DataFrame, DataFrame]]:
     from monitor.cli.terminal import progress
 
-    with progress("Simulating") as show:
-        done = 0
+    with progress("Simulating", count) as advance:
         for batch in playback.batches():
             yield batch
-            done += batch[0].height
-            show(done / count)
+            advance(batch[0].height)
 
 
 def _live(playback: Playback) -> Iterator[tuple[DataFrame, DataFrame]]:

@@ -45,14 +45,14 @@ def table(title: str, header: Sequence[str], rows: Iterable[Sequence[str]], *, l
 
 
 @contextmanager
-def progress(description: str) -> Iterator[Callable[[float], None]]:
-    """A bar, on a terminal only. Call what it yields with the share done, from 0 to 1."""
+def progress(description: str, total: float | None = None) -> Iterator[Callable[[int], None]]:
+    """A bar, on a terminal only. Call what it yields with each amount done."""
     from rich.progress import Progress
 
     screen = console(stderr=True)
     with Progress(console=screen, transient=True, disable=not screen.is_terminal) as bar:
-        task = bar.add_task(description, total=None)
-        yield lambda share: bar.update(task, total=1, completed=share)
+        task = bar.add_task(description, total=total)
+        yield lambda amount: bar.advance(task, amount)
 
 
 def size(octets: float) -> str:

@@ -8,7 +8,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any
 
@@ -23,6 +23,7 @@ from monitor.daemon.pages import build_pages
 from monitor.daemon.pipeline import Pipeline, check_runnable
 from monitor.daemon.source import Source
 from monitor.errors import Failure, UserError
+from monitor.kafka.libraries import open_client
 from monitor.state.rocks import RocksStore
 from monitor.times import SECOND
 
@@ -173,6 +174,7 @@ class Daemon:
             settings = self._load()
             check_runnable(settings)
             _check_reloadable(self.settings, settings)
+            _check_broker(self.settings, settings)
             access = Access(settings.http)
             pipeline = self._open(settings)
         except (UserError, Failure) as error:
@@ -207,6 +209,17 @@ def _check_reloadable(old: Settings, new: Settings) -> None:
     }
     if changed := [name for name, differs in changes.items() if differs]:
         raise UserError(f"a change of {' and '.join(changed)} needs a restart")
+
+
+def _check_broker(old: Settings, new: Settings) -> None:
+    """Try a new address, login or topic before the one that works is given up."""
+    before, after = (
+        {topic for model in each.models.values() if model.topics for topic in model.topics.streams()}
+        for each in (old, new)
+    )
+    if new.kafka != old.kafka or after - before:
+        with closing(open_client(new.kafka)) as client:
+            client.describe(after)
 
 
 def _log_finding(model: str, entry: dict[str, Any]) -> None:
