@@ -13,6 +13,7 @@ Role = Literal["prediction", "label"]
 
 class Topics(Section):
     predictions: str = Field(description="Topic of the prediction events.")
+    requests: str | None = Field(None, description="Topic of the requests, where responses have their own.")
     labels: str | None = Field(None, description="Topic of the ground truth.")
     attributes: str | None = Field(
         None, description="Topic of protected attributes by id, where the model server never sees them."
@@ -23,7 +24,7 @@ class Topics(Section):
         """Each topic's stream. Whatever follows a prediction by id is read as a label event."""
         later = (self.labels, self.attributes, self.reviews)
         streams: dict[str, Stream] = {topic: "labels" for topic in later if topic}
-        return streams | {self.predictions: "predictions"}
+        return streams | {topic: "predictions" for topic in (self.requests, self.predictions) if topic}
 
     @model_validator(mode="after")
     def _distinct(self) -> Self:

@@ -6,6 +6,7 @@ from pydantic import Field, field_validator, model_validator
 
 from monitor.config.base import Duration, Section, Word, parse_duration
 from monitor.config.events import ClassSpellings, Feature, Fields, Group, PerRole, Topics
+from monitor.config.format import Format
 from monitor.config.policy import Drift, Fairness, Findings, Labels, Limits, ReferenceConfig
 from monitor.times import MINUTE
 from monitor.words import band_names
@@ -17,6 +18,7 @@ RESERVED_COLUMNS = ("score", "prediction")
 
 class ModelConfig(Section):
     topics: Topics | None = Field(None, description="Needed for `run` only.")
+    format: Format = Field(Format(), description="How events are written on the wire.")
     fields: Fields = Field(Fields(), description="Names, or dotted paths, of the events' fields.")
     positive: Word | PerRole = Field("1", description="The positive class, for both streams or for each.")
     negative: Word | PerRole | None = Field(

@@ -13,11 +13,12 @@ FEATURE = "feature:"
 # Every reason for which decoding sets an event aside, so that counters can start at 0.
 REASONS = {
     "not_json": "The record is empty, or is not valid JSON.",
-    "bad_encoding": "The record does not follow its wire format or its schema.",
+    "bad_encoding": "The record does not fit its format or schema, or a CSV row has too many cells.",
     "unknown_schema": "The Schema Registry has no usable schema for the record.",
     "oversized": "The record is past a limit of size.",
     "too_deep": "The record is past the limit of nesting.",
     "wrong_type": "The event is no object, or its id, score, prediction or label is not usable.",
+    "no_model": "The field or header that should name the prediction's model is missing.",
     "no_id": "The event has no id, and its record no key.",
     "no_prediction": "A prediction event has neither score nor prediction.",
     "no_label": "A label event has no label, decision or attribute.",

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from monitor.decode.layout import Column
-from monitor.decode.values import UNUSABLE, text_of
+from monitor.decode.values import text_of
 
 _DTYPES: dict[type, type[pl.DataType]] = {str: pl.String, float: pl.Float64, int: pl.Int64, bool: pl.Boolean}
 
@@ -42,15 +42,14 @@ def find_field(lookup: Lookup, field: str) -> list[Any]:
 
 def table_of(lookup: Lookup, columns: list[Column]) -> pl.DataFrame:
     exact = {column.field for column in columns if column.kind != "number"}
-    ids = {column.field for column in columns if column.kind == "id"}
     table = {}
     for field in dict.fromkeys(column.field for column in columns):
         values = find_field(lookup, field)
-        table[field] = series_of(values, is_id=field in ids) if field in exact else _numbers(values)
+        table[field] = series_of(values) if field in exact else _numbers(values)
     return pl.DataFrame(table)
 
 
-def series_of(values: list[Any], *, is_id: bool = False) -> pl.Series:
+def series_of(values: list[Any]) -> pl.Series:
     """Values of one type keep it. A mixture becomes text, which loses nothing."""
     types = set(map(type, values)) - {NoneType}
     if not types:
@@ -60,15 +59,13 @@ def series_of(values: list[Any], *, is_id: bool = False) -> pl.Series:
             return pl.Series(values, dtype=dtype)
         except (OverflowError, TypeError, UnicodeError):
             pass  # a very long integer, or a lone surrogate
-    if is_id:
-        values = [UNUSABLE if type(value) is float and abs(value) >= 2**53 else value for value in values]
     return pl.Series([text_of(value) for value in values], dtype=pl.String)
 
 
 def _numbers(values: list[Any]) -> pl.Series:
     try:
         return pl.Series(values, dtype=pl.Float64) if _plain(values) else series_of(values)
-    except (OverflowError, TypeError):
+    except (OverflowError, TypeError, ValueError):
         return pl.Series([text_of(value) for value in values], dtype=pl.String)
 
 

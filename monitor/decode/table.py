@@ -56,7 +56,7 @@ def decode_table(
     columns: dict[str, pl.Series] = {}
     faults: list[Fault] = []
     if need_ids:
-        ids = _or_keys(reads.pop("id", None) or Read(_nulls(size, pl.String)), envelope)
+        ids = _or_keys(reads.pop("id", Read(_nulls(size, pl.String))), envelope)
         columns["id"] = ids.values
         faults += [("wrong_type", ids.bad), ("no_id", _missing(ids.values))]
     if stamps and not need_ids:
@@ -73,7 +73,7 @@ def decode_table(
 
 def find_column(raw: pl.DataFrame, field: str) -> pl.Series | None:
     """A column by its name, or by a dotted path through structs and lists."""
-    named = raw.get_column(field, default=None)
+    named: pl.Series | None = raw.get_column(field, default=None)
     head, _, rest = field.partition(".")
     parent = raw.get_column(head, default=None) if rest else None
     if parent is None or not parent.dtype.is_nested():

@@ -3,10 +3,13 @@
 Each value's result depends on that value alone, whatever dtype its neighbours gave the column.
 """
 
+import math
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
+from unicodedata import normalize
 
+import numpy as np
 import polars as pl
 
 from monitor.words import word
@@ -17,6 +20,9 @@ UNUSABLE = "\x00unusable"
 MISSING = frozenset({"", "nan", "null", "n/a", "#n/a", "<na>", "\\n"})
 _MISSING_CLASS = MISSING | {"na"}
 _MISSING_NUMBER = sorted(_MISSING_CLASS | {"none", "nat", "?", "-", "."})
+_PLAIN_ID = r"^[A-Za-z_:/-]*[0-9][0-9A-Za-z_:/-]*$"
+# An id that went through a float or a spreadsheet has lost digits: different people would share it.
+_ROUNDED_ID = r"^-?[0-9](?:\.[0-9]+)?[eE]\+[0-9]+$"
 
 
 class Read(NamedTuple):
@@ -30,18 +36,11 @@ def as_ids(raw: pl.Series) -> Read:
     >>> as_ids(pl.Series(["17.0", " 17", "007"])).values.to_list()
     ['17', '17', '007']
     """
-    if raw.dtype.is_integer():
-        return Read(raw.cast(pl.String))
-    if raw.dtype.is_float():
-        # Past this size a float has lost digits, and different people would share an id.
-        exact = 2.0**53 if raw.dtype == pl.Float64 else 2.0**24
-        raw = raw.fill_nan(None)
-        raw = raw.cast(pl.String).set((raw.abs() >= exact).fill_null(False), UNUSABLE)
     text = as_text(raw)
-    if not text.str.contains(r"^[\s\x00]|\s$|\.0*$|^$|^(?:nan|NaN|null|NULL)$").any():
+    if raw.dtype.is_integer() or _is_empty(raw) or text.str.contains(_PLAIN_ID).all():
         return Read(text)
-    text = text.str.strip_chars().str.replace(r"^(-?[0-9]+)\.0*$", "${1}")
-    return _without_unusable(text.replace(["", "nan", "NaN", "null", "NULL"], None))
+    text = text.str.strip_chars().str.replace(r"^(-?[0-9]+)\.0*$", "${1}").str.replace(_ROUNDED_ID, UNUSABLE)
+    return _without_unusable(text.set(text.str.to_lowercase().is_in(MISSING).fill_null(False), None))
 
 
 def as_words(raw: pl.Series, missing: frozenset[str] = MISSING) -> Read:
@@ -49,13 +48,13 @@ def as_words(raw: pl.Series, missing: frozenset[str] = MISSING) -> Read:
     >>> as_words(pl.Series([1.0, float("nan"), 2.5])).values.to_list()
     ['1', None, '2.5']
     """
-    if raw.dtype.is_integer() or raw.dtype == pl.Boolean:
-        return Read(raw.cast(pl.String))
     text = as_text(raw)
-    changes = {}
+    if raw.dtype.is_integer() or raw.dtype == pl.Boolean or _is_empty(raw):
+        return Read(text)
+    changes: dict[str, str | None] = {}
     distinct = text.unique().drop_nulls().to_list()
     for value in distinct:
-        spelt = word(float(value) if raw.dtype.is_float() else value)
+        spelt = word(value if value.isascii() else normalize("NFC", value).replace("\xa0", " "))
         if spelt.casefold() in missing:
             changes[value] = None
         elif spelt != value:
@@ -72,16 +71,18 @@ def as_numbers(raw: pl.Series) -> Read:
     ([1000.0, None, None, None], [False, False, True, True])
     """
     if raw.dtype.is_numeric() or raw.dtype in (pl.Boolean, pl.Null):
-        # By way of its shortest text, 0.7 in 32 bits stays 0.7 and does not fall below that threshold.
+        # By way of its shortest text, as in `widened`.
         narrow = raw.dtype.is_float() and raw.dtype != pl.Float64
-        numbers = (raw.cast(pl.String) if narrow else raw).cast(pl.Float64)
-        if numbers.is_finite().all():
+        numbers = (
+            raw if raw.dtype == pl.Float64 else (raw.cast(pl.String) if narrow else raw).cast(pl.Float64)
+        )
+        if _finite(numbers):
             return Read(numbers)
         bad = numbers.is_infinite().fill_null(False)
     else:
         text = as_text(raw)
         numbers = text.cast(pl.Float64, strict=False)
-        if numbers.null_count() == text.null_count() and numbers.is_finite().all():
+        if numbers.null_count() == text.null_count() and _finite(numbers):
             return Read(numbers)
         text = text.str.strip_chars().str.to_lowercase().replace({"true": "1", "false": "0"})
         numbers = text.cast(pl.Float64, strict=False)
@@ -94,7 +95,11 @@ def as_text(raw: pl.Series) -> pl.Series:
         return raw
     if raw.dtype.is_nested() or raw.dtype in (pl.Object, pl.Binary, pl.Duration):
         return pl.Series(raw.name, [text_of(value) for value in raw.to_list()], pl.String)
-    return raw.cast(pl.String)
+    text = raw.cast(pl.String)
+    if raw.dtype.is_float():  # polars and Python disagree on when to write an exponent
+        distinct = text.unique().drop_nulls()
+        return text.replace(distinct, pl.Series([str(float(value)) for value in distinct], dtype=pl.String))
+    return text
 
 
 def text_of(value: object) -> str | None:
@@ -113,6 +118,26 @@ def text_of(value: object) -> str | None:
         case int() if value.bit_length() > 10_000:  # Python refuses to print much longer ones
             return UNUSABLE
     return str(value)
+
+
+def widened(value: float) -> float:
+    """A 32-bit float as the number that was meant, so that 0.7 does not fall below a threshold of 0.7.
+
+    >>> widened(0.699999988079071), widened(0.123456789012)
+    (0.7, 0.123456789012)
+    """
+    if not abs(value) < 3e38:
+        return value
+    narrow = np.float32(value)
+    return float(str(narrow)) if float(narrow) == value else value
+
+
+def _is_empty(raw: pl.Series) -> bool:
+    return raw.null_count() == raw.len()
+
+
+def _finite(numbers: pl.Series) -> bool:
+    return math.isfinite(numbers.sum())  # one quick pass; an overflow only costs the slower way
 
 
 def _without_surrogates(text: str) -> str:

@@ -1,7 +1,8 @@
 """Reads a file of events, whatever its format."""
 
-import gzip
-from collections.abc import Sequence
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -9,28 +10,33 @@ import polars as pl
 
 from monitor.config.events import Stream
 from monitor.config.model import ModelConfig
-from monitor.decode.events import GROUP, Events
-from monitor.decode.layout import layout
-from monitor.decode.table import decode_table, find_column
+from monitor.decode.events import GROUP, REASONS, Events
+from monitor.decode.layout import Column, fields_of, layout
+from monitor.decode.table import decode_table
+from monitor.decode.values import as_numbers, as_text
 from monitor.errors import UserError
+from monitor.files.csvfile import read_csv
+from monitor.files.dates import plain_dates
+from monitor.files.jsonlines import read_json_lines
+from monitor.files.numbers import NumberSpelling, holds_numbers
+from monitor.files.parquet import read_parquet
+from monitor.files.source import Kind, Reader, Source, loosely, opened
+
+READERS: dict[Kind, Reader] = {"csv": read_csv, "jsonl": read_json_lines, "parquet": read_parquet}
 
 
 def read_table(path: Path | str, columns: Sequence[str] | None = None) -> pl.DataFrame:
-    path = Path(path)
-    try:
-        data = path.read_bytes()
-        data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
-        if data.startswith(b"PAR1"):
-            table = pl.read_parquet(data)
-        elif data.startswith(b"{"):
-            table = pl.read_ndjson(data, infer_schema_length=None)
-        else:
-            table = pl.read_csv(data, infer_schema=False)
-    except (OSError, pl.exceptions.PolarsError) as error:
-        raise UserError(f"{path}: cannot be read: {error}") from None
-    if columns is None:
+    """Those of `columns` that the file has, or all. Nested fields get dotted names; CSV cells stay text."""
+    with opened(Path(path)) as source:
+        table = _joined(list(READERS[source.kind](source, columns)), source)
+        if source.rejections:
+            line, reason = source.rejections[0]
+            raise UserError(f"line {line}: {REASONS[reason]}")
+        if source.kind == "csv":
+            numbers = [column.name for column in table if holds_numbers(column)]
+            plain = NumberSpelling().plain(table, numbers, source.separator)
+            table = table.with_columns(column for column in plain if column.dtype == pl.String)
         return table
-    return pl.DataFrame({name: s for name in columns if (s := find_column(table, name)) is not None})
 
 
 def read_events(
@@ -42,15 +48,81 @@ def read_events(
     need_groups: bool = True,
     need_labels: bool = False,
 ) -> Events:
-    table = read_table(path)
-    fields = {column.name: column.field for column in layout(config, stream)}
-    groups = [GROUP + name for name in config.groups]
-    needs = [["id"]] if need_ids else []
-    needs += [["score", "prediction"]] if stream == "predictions" else [["label", "decision", *groups]]
-    needs += [[name] for name in groups] if stream == "predictions" and need_groups else []
-    needs += [["label"]] if need_labels else []
-    for choices in needs:
-        if all(find_column(table, fields[name]) is None for name in choices if name in fields):
-            closest = get_close_matches(fields[choices[0]], table.columns, 1, 0)
-            raise UserError(f"{path}: no column `{fields[choices[0]]}`; the closest is `{closest[0]}`")
-    return decode_table(table, config, stream, need_ids=need_ids)
+    """Unset `need_groups` for predictions whose attributes come with the labels."""
+    columns = layout(config, stream)
+    with opened(Path(path)) as source:
+        table = _joined(list(_parts(source, columns)), source)
+        if not table.height and source.rejections:
+            line, reason = source.rejections[0]
+            raise UserError(f"no line can be read. Line {line}: {REASONS[reason]}")
+        groups = [GROUP + name for name in config.groups]
+        needs = [["id"]] * need_ids + [["label"]] * need_labels
+        if stream == "predictions":
+            needs += [["score", "prediction"], *([name] for name in groups if need_groups)]
+        else:
+            needs += [["label", "decision", *groups]]
+        for names in needs:
+            _require(
+                [column.field for name in names for column in columns if column.name == name], table, source
+            )
+        table = _with_plain_times(
+            table, next(column.field for column in columns if column.kind == "time"), need_ids
+        )
+        events = decode_table(table, config, stream, need_ids=need_ids)
+        if events.rejected["needs_threshold"] > events.frame.height:
+            raise UserError(
+                "the scores are not between 0 and 1, so they need a `threshold` to become decisions"
+            )
+    events.rejected += Counter(reason for _, reason in source.rejections)
+    return events
+
+
+def _parts(source: Source, columns: list[Column]) -> Iterator[pl.DataFrame]:
+    """Numbers become floats part by part, as their text would take several times the memory."""
+    others = {column.field for column in columns if column.kind != "number"}
+    spelling = NumberSpelling()
+    for raw in READERS[source.kind](source, fields_of(columns)):
+        numbers = [name for name in raw.columns if name not in others and raw[name].dtype != pl.Null]
+        part = spelling.plain(raw, numbers, source.separator) if source.kind == "csv" else raw
+        yield part.with_columns(_floats(part[name]) for name in numbers if part[name].dtype != pl.Float64)
+
+
+def _floats(column: pl.Series) -> pl.Series:
+    """Infinity marks what is no number, so that it is still counted as a bad value."""
+    values, bad = as_numbers(column)
+    return (values if bad is None else values.set(bad, math.inf)).alias(column.name)
+
+
+def _joined(parts: list[pl.DataFrame], source: Source) -> pl.DataFrame:
+    """Where the parts disagree on a column's type, it becomes text."""
+    columns = []
+    for name in parts[0].columns:
+        pieces = [part[name] for part in parts]
+        dtypes = {piece.dtype for piece in pieces} - {pl.Null()}
+        if len(dtypes) > 1:
+            columns.append(pl.concat([as_text(piece) for piece in pieces]))
+        elif dtypes or name in source.names:
+            dtype = dtypes.pop() if dtypes else pl.Null()
+            columns.append(pl.concat([piece.cast(dtype) for piece in pieces]))
+    return pl.DataFrame(columns)
+
+
+def _require(choices: list[str], table: pl.DataFrame, source: Source) -> None:
+    if not any(field in table.columns for field in choices):
+        names = {loosely(name): name for name in source.names}
+        closest = get_close_matches(loosely(choices[0]), names, n=1, cutoff=0)
+        hint = f"; the closest is `{names[closest[0]][:100]}`" if closest else ""
+        raise UserError(f"there is no column {' or '.join(f'`{field}`' for field in choices)}{hint}")
+
+
+def _with_plain_times(table: pl.DataFrame, field: str, needed: bool) -> pl.DataFrame:
+    if field not in table.columns:
+        return table
+    if table[field].null_count() == table.height:
+        return table.drop(field)
+    try:
+        return table.with_columns(plain_dates(table[field]))
+    except UserError:
+        if needed:
+            raise
+        return table
