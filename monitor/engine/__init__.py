@@ -1,0 +1,1 @@
+"""Wires the stages together. Reads no clock: every call is told the time."""

@@ -1,0 +1,248 @@
+"""One monitored model: events go in, and tallies, findings and samples come out."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from monitor.arrays import Ints
+from monitor.catalogue import Samples, declare, each
+from monitor.config.model import ModelConfig
+from monitor.decode.events import Events
+from monitor.engine.intake import Intake
+from monitor.engine.reference import Reference, ReferenceState
+from monitor.engine.schedule import Schedule
+from monitor.ledger.cabinets import Cabinet
+from monitor.ledger.codebook import Codebook, CodebookState
+from monitor.ledger.ledger import EXPIRY_BATCH, Ledger, LedgerState, Update
+from monitor.ledger.records import Changes
+from monitor.ledger.versions import ALL
+from monitor.state.journal import Journal
+from monitor.state.store import Space
+from monitor.stats import drift
+from monitor.stats.catalogue import statistics
+from monitor.stats.reading import Reading, Window
+from monitor.tally.levels import Run, width_for
+from monitor.tally.pages import Pages
+from monitor.tally.tallies import ALL_VERSIONS, Tallies, TalliesState
+from monitor.times import DAY, SECOND, YEAR, ceil_to, floor_to
+from monitor.words import OVERFLOW, UNKNOWN
+
+EVENT_TIME = declare(
+    "event_time_seconds", "How far in event time the model has come. Windows end here.", "model"
+)
+WINDOW_START = declare("window_start_timestamp_seconds", "Where the window really starts.", "model", "window")
+BASELINE = declare(
+    "baseline_info", "The group that an attribute's others are compared with.", "model", "attribute", "group"
+)
+REFERENCE_READY = declare(
+    "reference_ready", "0 while the reference is being learnt, and 1 once it is frozen.", "model"
+)
+REFERENCE_ROWS = declare("reference_rows", "Predictions in the reference so far.", "model")
+
+
+class ModelState(msgspec.Struct):
+    """All of a model's state but its records, buckets and journal. Part of the state's format."""
+
+    now: int = 0
+    config: dict[str, Any] = {}
+    codebook: CodebookState = msgspec.field(default_factory=CodebookState)
+    ledger: LedgerState = msgspec.field(default_factory=LedgerState)
+    tallies: TalliesState = msgspec.field(default_factory=TalliesState)
+    reference: ReferenceState = msgspec.field(default_factory=ReferenceState)
+    intake: Intake = msgspec.field(default_factory=Intake)
+    schedule: Schedule = msgspec.field(default_factory=Schedule)
+
+
+class Model:
+    def __init__(
+        self,
+        name: str,
+        config: ModelConfig,
+        space: Space,
+        cabinet: Cabinet,
+        pages: Pages,
+        tick: Callable[[], None] = lambda: None,
+    ) -> None:
+        """Opens what is stored. Call `start` before feeding it."""
+        self.name = name
+        self.config = config
+        self._space = space
+        self._tick = tick
+        self._looking_at = 0
+        self.state = state = load_state(space)
+        # Where labels have a topic, a prediction's field of that name may well be the predicted label.
+        self.inline_labels = not (config.topics and config.topics.labels)
+        self.journal = Journal(space.within(b"journal"))
+        self.codebook = Codebook(state.codebook, config)
+        self.ledger = Ledger(state.ledger, cabinet, space.within(b"queue"), self.codebook, config.labels)
+        self.tallies = Tallies(state.tallies, config, self.codebook, space.within(b"tallies"), pages)
+        self.reference = Reference(
+            state.reference,
+            config,
+            self.codebook,
+            self.ledger,
+            self.tallies,
+            space.within(b"held"),
+            self.journal,
+            tick,
+        )
+
+    @property
+    def now(self) -> int:
+        return self.state.now
+
+    def start(self) -> None:
+        """Bring the stored state into line with the config."""
+        config = self.config.model_dump(mode="json")
+        if changed := [
+            key for key, value in config.items() if self.state.config and self.state.config.get(key) != value
+        ]:
+            self.journal.note(self.now, "config", changed={key: config[key] for key in changed})
+        self.state.config = config
+        self.reference.open(self.now)
+
+    def save(self) -> None:
+        self._space.table.put(self._space.key(), msgspec.msgpack.encode(self.state))
+
+    def feed(self, batches: list[Events], until: int) -> None:
+        """Take in events, and move on to `until`: every event before it should have been fed by now."""
+        batch, unknown_classes = self.codebook.write(batches, inline_labels=self.inline_labels)
+        until = max(until, self.now)
+        self.state.intake.count(batches, unknown_classes, until)
+        update = self.ledger.prepare(batch)
+        looks = (
+            self.state.schedule.after(update.changes, self.now, until)[1]
+            if self._rewrites_past(update)
+            else []
+        )
+        part = np.searchsorted(looks, batch.records["arrived"], side="right")
+        if not part.any():
+            return self._apply(update, until)
+        # A look must not see a correction that came after it.
+        for position, end in enumerate([*looks, until]):
+            self._apply(self.ledger.prepare(batch.take(np.flatnonzero(part == position))), end)
+
+    def advance(self, changes: Changes, until: int) -> None:
+        """Tally joined rows, and judge the findings on the way to `until`."""
+        self.state.schedule, looks = self.state.schedule.after(changes, self.now, until)
+        self.tallies.levels.move_on(until, looks, self.reference.habits_from)
+        self._tally(changes)
+        for time in looks:
+            self._tick()
+            self.look(time)
+        self.reference.learn(until)
+        self.state.now = until
+
+    def look(self, time: int, *, final: bool = False) -> None:
+        self.reference.learn(time)
+
+    def expire(self, until: int, reason: str, most: int = EXPIRY_BATCH) -> bool:
+        """Expire some of the records that arrived before `until`. False when there are none left."""
+        changes = self.ledger.expire(until, reason, most)
+        if changes is not None:
+            self._tally(changes)
+        return changes is not None
+
+    def housekeep(self) -> bool:
+        """True while there is more to do."""
+        self.tallies.prune()
+        self.journal.forget(self.now - self.config.history)
+        return self.expire(self.now - self.config.labels.horizon, "horizon")
+
+    def baselines(self, time: int) -> dict[str, str]:
+        """Each attribute's configured baseline, else its largest group: in the reference, or so far."""
+        sizes = self.tallies.reference("decisions").sum(axis=1) * (self.reference.complete_at <= time)
+        slices = self.tallies.slices("decisions")
+        chosen = {}
+        for attribute in self.codebook.attributes:
+            members = [
+                i
+                for i in slices.partitions.get(attribute.name, ())
+                if slices.slices[i].group not in (UNKNOWN, OVERFLOW)
+            ]
+            if attribute.baseline is not None:
+                chosen[attribute.name] = attribute.baseline
+            elif members:
+                known = sizes if sizes[members].any() else self._sizes_before(time)
+                chosen[attribute.name] = slices.slices[members[int(known[members].argmax())]].group
+        return chosen
+
+    def window(self, name: str, runs: list[Run], version: str = ALL, min_count: int = 0) -> Window:
+        shelf = next(
+            (each.shelf for each in self.codebook.versions.live if each.name == version), ALL_VERSIONS
+        )
+        summed = partial(self.tallies.total, shelf=shelf, runs=runs)
+        labels = {"model": self.name, "version": version, "window": name}
+        return Window(self.config, self.tallies, self.baselines(self.now + 1), summed, labels, min_count)
+
+    def windows(self) -> dict[str, list[Run]]:
+        lengths = self.config.window_lengths.items()
+        return {
+            name: self.tallies.levels.cover(self.now - length, self.now + 1, width_for(length))
+            for name, length in lengths
+        }
+
+    def evaluate(self, min_count: int = 0) -> list[Samples]:
+        runs = self.windows()
+        samples = [*self.health(), *self._descriptions(runs, min_count)]
+        for version in (ALL, *(each.name for each in self.codebook.versions.live)):
+            windows = [self.window(name, runs[name], version, min_count) for name in runs]
+            if version == ALL or any(
+                window[sheet][0].any() for window in windows for sheet in ("decisions", "outcomes")
+            ):
+                samples += [each for window in windows for each in statistics(window)]
+        return samples
+
+    def health(self) -> Iterator[Samples]:
+        labels = {"model": self.name}
+        yield from self.state.intake.samples(self.name, self.ledger.state)
+        yield Samples(EVENT_TIME, self.now / SECOND, labels)
+        yield Samples(REFERENCE_READY, self.reference.complete_at <= self.now + 1, labels)
+
+    def _descriptions(self, windows: dict[str, list[Run]], min_count: int) -> Iterator[Samples]:
+        labels = {"model": self.name}
+        since = self.tallies.state.sheets["decisions"].since
+        starts = [max(runs[0].start, since) / SECOND for runs in windows.values()]
+        yield Samples(WINDOW_START, starts, labels, each("window", list(windows)))
+        baselines = self.baselines(self.now + 1)
+        rows = [{"attribute": attribute, "group": group} for attribute, group in baselines.items()]
+        yield Samples(BASELINE, np.ones(len(rows)), labels, rows)
+        reference = Reading(self.config, self.tallies, baselines, self.tallies.reference)
+        size = reference["decisions"][0].sum()
+        yield Samples(REFERENCE_ROWS, size if self.reference.has_bins else self.reference.rows_held, labels)
+        if size >= min_count:
+            yield from drift.reference_samples(reference, self.name)
+
+    def _sizes_before(self, time: int) -> Ints:
+        start = max(floor_to(min(time, self.tallies.state.latest) - YEAR, DAY), 0)
+        # A look must not count what was read ahead of it.
+        if time == self._looking_at:
+            return np.asarray(self.tallies.spans("decisions", ALL_VERSIONS, [start], time)[0].sum(axis=1))
+        runs = [Run(DAY, start, ceil_to(time, DAY))]
+        return np.asarray(self.tallies.total("decisions", ALL_VERSIONS, runs).sum(axis=1))
+
+    def _rewrites_past(self, update: Update) -> bool:
+        labelled = update.changes.labelled
+        return update.revises or bool(
+            (labelled.made < self.reference.complete_at).any() and self.reference.state.path is None
+        )
+
+    def _apply(self, update: Update, until: int) -> None:
+        overflow = self.ledger.file(update)
+        self.reference.hold(update.fresh)
+        self.advance(update.changes, until)
+        if overflow is not None:
+            self._tally(overflow)
+
+    def _tally(self, changes: Changes) -> None:
+        parts = self.tallies.whole()
+        self.tallies.add(changes, parts)
+        self.reference.add(changes, parts)
+
+
+def load_state(space: Space) -> ModelState:
+    stored = space.table.get(space.key())
+    return ModelState() if stored is None else msgspec.msgpack.decode(stored, type=ModelState)

@@ -1,0 +1,328 @@
+"""Keeps a model's sheets in step with its config and its reference, which is read or learnt."""
+
+import io
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from hashlib import file_digest
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from monitor.arrays import Floats
+from monitor.config.events import Stream
+from monitor.config.model import ModelConfig
+from monitor.decode.events import FEATURE, Events
+from monitor.errors import UserError
+from monitor.files.read import read_events
+from monitor.ledger.codebook import Batch, Codebook
+from monitor.ledger.join import plain_rows
+from monitor.ledger.ledger import Ledger, complete_rows
+from monitor.ledger.records import RECORD, Changes, Rows, concat_records
+from monitor.state.journal import Journal
+from monitor.state.store import MemoryStore, Space
+from monitor.stats import habits
+from monitor.stats.habits import Habits
+from monitor.tally.bins import Bins, fit_categories, fit_numeric, fit_scores
+from monitor.tally.pages import Pages
+from monitor.tally.sheet import Sheet
+from monitor.tally.sheets import FINE_SCORE
+from monitor.tally.tallies import Part, Tallies, TalliesState
+from monitor.times import END_OF_TIME, iso
+
+# The column whose span also holds for every sheet that is not a feature's.
+SCORE = "score"
+# If time stands still, bins are fixed all the same once this many rows beyond `first` are held.
+MOST_HELD_BEYOND = 500_000
+_CHUNK = 50_000
+
+
+class ReferenceState(msgspec.Struct):
+    # What the config asked for. While that stays the same, so does the reference, even a replaced one.
+    configured: str = ""
+    generation: int = 0
+    # "learnt", or where the rows came from.
+    source: str = "learnt"
+    path: str | None = None
+    bins: dict[str, Bins] = {}
+    # Each column's definition, for those with bins and for those whose rows are being held.
+    fitted: dict[str, str] = {}
+    learning: dict[str, str] = {}
+    # By learnt column, the prediction times that belong to the reference.
+    spans: dict[str, tuple[int, int]] = {}
+    chunks_held: int = 0
+    habits: Habits | None = None
+
+
+@dataclass
+class Reference:
+    state: ReferenceState
+    config: ModelConfig
+    codebook: Codebook
+    ledger: Ledger
+    tallies: Tallies
+    held: Space
+    journal: Journal
+    tick: Callable[[], None]
+
+    def __post_init__(self) -> None:
+        self._held_times = np.concatenate(
+            [np.zeros(0, int), *(records["time"] for records, _ in self._chunks())]
+        )
+
+    @property
+    def has_bins(self) -> bool:
+        return SCORE in self.state.bins
+
+    @property
+    def rows_held(self) -> int:
+        return len(self._held_times)
+
+    def span(self, sheet: Sheet) -> tuple[int, int]:
+        """The prediction times that the sheet's reference takes from the stream."""
+        if not self.has_bins or sheet.name == "unbinned":
+            return 0, 0
+        return self.state.spans.get(sheet.column or SCORE, (0, 0))
+
+    @property
+    def complete_at(self) -> int:
+        return self.state.spans.get(SCORE, (0, 0))[1] if self.has_bins else END_OF_TIME
+
+    @property
+    def habits_from(self) -> int:
+        """The time from which fine buckets must be kept, so that habits can be measured."""
+        if self.state.habits is not None:
+            return END_OF_TIME
+        return (
+            self.complete_at - habits.LONGEST
+            if self.has_bins
+            else max(self.tallies.state.latest - habits.LONGEST, 0)
+        )
+
+    def open(self, now: int) -> None:
+        """Honour the config, keeping all that it has not changed."""
+        state, wanted = self.state, self._wanted()
+        path = self.config.reference.path
+        configured = "learnt" if path is None else _digest(path)
+        if state.configured != configured:
+            state.configured = configured
+            return self.replace(path, now)
+        state.learning = {name: kind for name, kind in state.learning.items() if wanted.get(name) == kind}
+        for name in [name for name, kind in state.fitted.items() if wanted.get(name) != kind]:
+            del state.fitted[name], state.bins[name]
+            state.spans.pop(name, None)
+        from_file = self._file_rows() if state.path and wanted.keys() - state.fitted.keys() else None
+        if from_file is not None:
+            self._fit(from_file, wanted.keys() - state.fitted.keys())
+        empty = self.tallies.configure(state.bins, now)
+        self._refill(empty)
+        if empty and state.path:
+            self._fill_from(self._file_rows() if from_file is None else from_file, empty)
+        self._learn_the_rest()
+
+    def replace(self, source: Path | Events | None, now: int, description: str = "") -> None:
+        """Take the reference from a file or from given events, or learn one from the coming events."""
+        state = self.state
+        rows = None if source is None else self._rows_of(source)
+        state.generation += 1
+        state.path = str(source.resolve()) if isinstance(source, Path) else None
+        state.source = description or (source.name if isinstance(source, Path) else "learnt")
+        state.bins, state.fitted, state.spans, state.habits = {}, {}, {}, None
+        self._release()
+        if rows is not None:
+            self._fit(rows, self._wanted())
+        self._refill(self.tallies.configure(state.bins, now))
+        self.tallies.clear_reference(self.tallies.sheets.values())
+        if rows is not None:
+            self._fill_from(rows, self.tallies.whole())
+            self.journal.note(
+                now, "reference", source=state.source, rows=len(rows), generation=state.generation
+            )
+        self._learn_the_rest()
+
+    def take_bins(self, rows: Rows) -> None:
+        """Bins alone, for an audit, which has no reference to compare with."""
+        self._fit(rows, self._wanted())
+        self._release()
+        self.tallies.configure(self.state.bins, 0)
+
+    def add(self, changes: Changes, parts: Sequence[Part]) -> None:
+        """Add the rows that fall in the reference's span to the reference."""
+        for start, end in {self.span(part.sheet) for part in parts} - {(0, 0)}:
+            inside = changes.where(
+                lambda rows, start=start, end=end: (rows.made >= start) & (rows.made < end)
+            )
+            self.tallies.add_to_reference(
+                inside, [part for part in parts if self.span(part.sheet) == (start, end)]
+            )
+
+    def hold(self, fresh: Batch) -> None:
+        """Keep raw values until there are bins for them."""
+        if self.state.learning and len(fresh.records):
+            wanted = [
+                FEATURE + name for name in self.state.learning if FEATURE + name in fresh.features.columns
+            ]
+            features = fresh.features.select(wanted).write_ipc(None).getvalue()
+            self.state.chunks_held += 1
+            chunk = msgspec.msgpack.encode((fresh.records.tobytes(), features))
+            self.held.table.put(self.held.key(self.state.chunks_held), chunk)
+            self._held_times = np.concatenate([self._held_times, fresh.records["time"]])
+
+    def learn(self, now: int) -> None:
+        """Fix the bins once the first rows are all before `now`, and measure habits once the span is."""
+        first = self.config.reference.first
+        if self.state.learning and self.rows_held >= first:
+            last = int(np.partition(self._held_times, first - 1)[first - 1])
+            if last < now or self.rows_held > first + MOST_HELD_BEYOND:
+                self._fix_bins(last)
+        if self.state.habits is None and self.complete_at <= now:
+            start, end = self.state.spans.get(SCORE, (0, 0))
+            self.state.habits = habits.measure(self.tallies, start, end)
+            rows = int(self.tallies.reference("decisions")[0].sum())
+            self.journal.note(
+                end,
+                "reference",
+                source="learnt",
+                rows=rows,
+                start=iso(start),
+                generation=self.state.generation,
+            )
+
+    def _wanted(self) -> dict[str, str]:
+        features = {name: f"{each.type} {each.field or name}" for name, each in self.config.features.items()}
+        return {SCORE: "numeric", **features}
+
+    def _learn_the_rest(self) -> None:
+        if not self.state.learning:
+            self._release()
+            self.state.learning = {
+                name: kind for name, kind in self._wanted().items() if name not in self.state.fitted
+            }
+
+    def _release(self) -> None:
+        self.held.delete(self.held.scan())
+        self.state.learning = {}
+        self._held_times = self._held_times[:0]
+
+    def _chunks(self) -> Iterator[tuple[np.ndarray, bytes]]:
+        for _, chunk in self.held.scan():
+            records, features = msgspec.msgpack.decode(chunk)
+            yield np.frombuffer(records, dtype=RECORD), features
+
+    def _fix_bins(self, last: int) -> None:
+        chunks = list(self._chunks())
+        frames = [pl.read_ipc(io.BytesIO(features)) for _, features in chunks]
+        # A frame without columns has no height either.
+        frames = [
+            pl.DataFrame({"row": np.arange(len(records))}).hstack(frame)
+            for (records, _), frame in zip(chunks, frames, strict=True)
+        ]
+        rows = plain_rows(concat_records(*(records for records, _ in chunks)), self.codebook)
+        rows = replace(rows, features=pl.concat(frames, how="diagonal"))
+        learnt, start = list(self.state.learning), int(rows.made.min())
+        self._fit(rows.where(rows.made <= last), learnt)
+        self.state.spans |= dict.fromkeys(learnt, (start, max(start + self.config.reference.span, last + 1)))
+        older = self.tallies.whole() if SCORE in learnt else []
+        empty = self.tallies.configure(self.state.bins, start)
+        self._refill(empty, [part for part in older if part.sheet.name != "unbinned"], rows)
+        self._release()
+        self._learn_the_rest()
+
+    def _fit(self, rows: Rows, columns: Sequence[str] | set[str] | dict[str, str]) -> None:
+        for name in columns:
+            self.state.fitted[name] = self._wanted()[name]
+            if name == SCORE:
+                self.state.bins |= {SCORE: fit_numeric(rows.score), FINE_SCORE: fit_scores(rows.score)}
+                continue
+            values = rows.features.get_column(FEATURE + name, default=pl.Series([], dtype=pl.Null))
+            if self.config.features[name].type == "numeric":
+                numbers: Floats = values.cast(pl.Float64).to_numpy()
+                self.state.bins[name] = fit_numeric(numbers)
+            else:
+                self.state.bins[name] = fit_categories(values.cast(pl.String), self.config.limits.categories)
+
+    def _refill(
+        self, empty: list[Part], reference_only: Sequence[Part] = (), held: Rows | None = None
+    ) -> None:
+        """Fill new sheets from the ledger. What it does not have (features; ids outside the sample) from `held`."""
+        sampled = self.config.labels.sample < 1
+
+        def in_ledger(part: Part) -> bool:
+            return part.sheet.source == "labelled" or (part.sheet.source == "predicted" and not sampled)
+
+        sources = [(True, self.ledger.everything() if self.ledger.state.records else ())]
+        sources.append((False, _in_chunks(held) if held is not None else ()))
+        for wanted, batches in sources:
+            parts = [part for part in empty if in_ledger(part) == wanted]
+            others = [part for part in reference_only if in_ledger(part) == wanted]
+            for changes in batches if parts or others else ():
+                self.tick()
+                self.tallies.add(changes, parts)
+                self.add(changes, parts + others)
+        for part in filter(in_ledger, empty):
+            state = self.tallies.state.sheets[part.sheet.name]
+            state.since = min(state.since, self.ledger.state.complete_since)
+
+    def _file_rows(self) -> Rows:
+        return self._rows_of(Path(str(self.state.path)))
+
+    def _rows_of(self, source: Path | Events) -> Rows:
+        events = (
+            read_events(source, self.config, "predictions", need_ids=False)
+            if isinstance(source, Path)
+            else source
+        )
+        rows, unknown = table_rows(events, self.config, self.codebook, versions=False)
+        rejected = events.rejected + Counter(unknown_class=unknown.total())
+        if not len(rows) or rejected.total() > self.config.findings.quality * events.read:
+            reasons = (
+                ", ".join(f"{count} {reason}" for reason, count in rejected.most_common()) or "it is empty"
+            )
+            raise UserError(
+                f"The reference {source if isinstance(source, Path) else 'span'} has too many unusable rows: {reasons}."
+            )
+        return rows
+
+    def _fill_from(self, rows: Rows, parts: list[Part]) -> None:
+        for changes in _in_chunks(rows):
+            self.tick()
+            self.tallies.add_to_reference(changes, parts)
+        self.state.habits = self._habits_of(rows)
+
+    def _habits_of(self, rows: Rows) -> Habits:
+        end = int(rows.made.max()) + 1
+        if rows.made.min() == end - 1:
+            return Habits()
+        scratch = Tallies(TalliesState(), self.config, self.codebook, Space(MemoryStore().meta, b""), Pages())
+        scratch.configure(self.state.bins, 0)
+        scratch.levels.move_on(end + habits.LONGEST, [], end - habits.LONGEST)
+        for changes in _in_chunks(rows.where(rows.made >= end - habits.LONGEST)):
+            scratch.add(changes, scratch.whole(habits.sheets(scratch)))
+        return habits.measure(scratch, int(rows.made.min()), end)
+
+
+def table_rows(
+    events: Events, config: ModelConfig, codebook: Codebook, *, versions: bool
+) -> tuple[Rows, Counter[Stream]]:
+    """A table's rows with their own labels, and how many of their classes were unknown."""
+    frame = events.frame.with_columns(id=pl.int_range(pl.len()))
+    if "twin" in frame.columns:
+        frame = frame.filter(pl.col("twin").is_null()).drop("twin")
+    frame = frame if versions else frame.drop("version", strict=False)
+    batch, unknown = codebook.write([Events("predictions", frame)], inline_labels=True)
+    return complete_rows(batch, codebook, config.labels), unknown
+
+
+def _in_chunks(rows: Rows) -> Iterator[Changes]:
+    for start in range(0, len(rows), _CHUNK):
+        yield Changes.adding(rows.take(np.arange(start, min(start + _CHUNK, len(rows)))))
+
+
+def _digest(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            return file_digest(file, "blake2b").hexdigest()[:32]
+    except OSError as error:
+        raise UserError(f"The reference {path} cannot be read: {error.strerror}.") from None

@@ -1,0 +1,84 @@
+"""Turns a protected attribute's values into stored numbers, and those into groups."""
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from monitor.arrays import Floats, Ints, Numbers, recode
+from monitor.config.events import Group
+from monitor.words import OVERFLOW, UNKNOWN, band_names, folded
+
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
+
+
+class AttributeState(msgspec.Struct):
+    field: str
+    banded: bool
+    slot: int  # its place in a record
+    since: int  # in records of an earlier epoch, the slot held something else
+    words: list[str] = []
+
+
+class Attribute:
+    """Records keep the raw number or word, so that new edges or spellings apply to waiting predictions."""
+
+    def __init__(self, name: str, state: AttributeState, config: Group, limit: int) -> None:
+        self.name = name
+        self._state = state
+        self._limit = limit
+        self._edges = None if config.edges is None else np.array(config.edges, dtype=np.float32)
+        self._spellings = {folded(old): new for old, new in config.values.items()}
+        self.groups = [UNKNOWN, *(band_names(config.edges) if config.edges else ())]
+        self._group_codes = {folded(group): code for code, group in enumerate(self.groups)}
+        self._word_codes: dict[str, int] = {}
+        self._groups_of_words: list[int] = []
+        for word in state.words:
+            self._index(word)
+        self._baseline = None if config.baseline is None else self._group_of(config.baseline)
+        # Tallies by this attribute start again when any of these changes.
+        self.identity = repr((name, state.slot, state.since, config.edges, sorted(self._spellings.items())))
+
+    @property
+    def slot(self) -> int:
+        return self._state.slot
+
+    @property
+    def baseline(self) -> str | None:
+        """The configured baseline, as the events spell it."""
+        if self._baseline is None:
+            return None
+        code = self._group_codes.get(folded(self._baseline))
+        return self._baseline if code is None else self.groups[code]
+
+    def encode(self, values: pl.Series) -> Floats:
+        if self._edges is not None:
+            return np.clip(values.to_numpy(), -_FLOAT32_MAX, _FLOAT32_MAX)
+        return recode(values, self._code)
+
+    def read(self, stored: Numbers, epochs: Numbers) -> Ints:
+        """Positions in `groups`; 0 is `unknown`."""
+        given = ~np.isnan(stored) & (epochs >= self._state.since)
+        if self._edges is not None:
+            return np.where(given, np.searchsorted(self._edges, stored, side="right") + 1, 0)
+        return np.array([*self._groups_of_words, 0])[np.where(given, stored, -1).astype(int)]
+
+    def _group_of(self, word: str) -> str:
+        return self._spellings.get(folded(word), word)
+
+    def _code(self, word: str) -> int:
+        if folded(word) not in self._word_codes:
+            group = folded(self._group_of(word))
+            reserved = group in self._group_codes or group in (OVERFLOW, folded(self._baseline))
+            if not reserved and len(self.groups) > self._limit:
+                return self._code(OVERFLOW)
+            self._state.words.append(word)
+            self._index(word)
+        return self._word_codes[folded(word)]
+
+    def _index(self, word: str) -> None:
+        group = self._group_of(word)
+        if folded(group) not in self._group_codes:
+            self._group_codes[folded(group)] = len(self.groups)
+            self.groups.append(group)
+        self._word_codes[folded(word)] = len(self._groups_of_words)
+        self._groups_of_words.append(self._group_codes[folded(group)])

@@ -1,0 +1,162 @@
+"""Writes events as records, and reads records as the present config means them."""
+
+from collections import Counter
+from dataclasses import dataclass
+from zlib import crc32
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from monitor.arrays import Floats, Ints, recode
+from monitor.config.events import Stream
+from monitor.config.model import MAX_ATTRIBUTES, ModelConfig
+from monitor.decode.events import FEATURE, GROUP, Events
+from monitor.ledger.attributes import Attribute, AttributeState
+from monitor.ledger.classes import UNKNOWN_CLASS, Classes, ClassesState
+from monitor.ledger.records import FOLLOW_UP, PREDICTION, TWIN, Records, blank_records, concat_records
+from monitor.ledger.versions import Versions, VersionsState
+
+
+class CodebookState(msgspec.Struct):
+    epoch: int = 0
+    decisions: ClassesState = msgspec.field(default_factory=ClassesState)
+    labels: ClassesState = msgspec.field(default_factory=ClassesState)
+    attributes: dict[str, AttributeState] = {}
+    versions: VersionsState = msgspec.field(default_factory=VersionsState)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Records, with the id that each is filed under and the features of those that are predictions."""
+
+    records: Records
+    ids: pl.Series
+    features: pl.DataFrame
+
+    def take(self, positions: Ints) -> "Batch":
+        features = self.features[positions] if self.features.width else self.features
+        return Batch(self.records.take(positions), self.ids[positions], features)
+
+
+class Codebook:
+    def __init__(self, state: CodebookState, config: ModelConfig) -> None:
+        self._state = state
+        self._config = config
+        next_epoch = state.epoch + 1
+        self.decisions = Classes(state.decisions, config, "prediction", next_epoch)
+        self.labels = Classes(state.labels, config, "label", next_epoch)
+        self._assign_slots(next_epoch)
+        self.attributes = [
+            Attribute(name, state.attributes[name], group, config.limits.groups)
+            for name, group in config.groups.items()
+        ]
+        self.versions = Versions(state.versions, config.limits.versions)
+        began = [attribute.since for attribute in state.attributes.values()]
+        state.epoch = max(began + self.decisions.meaning + self.labels.meaning + [state.epoch])
+
+    @property
+    def meaning(self) -> str:
+        """Changes when the same records would give other decisions or labels."""
+        config = self._config
+        swaps = self.decisions.meaning, self.labels.meaning
+        return repr(
+            (
+                config.cut,
+                config.high_score,
+                swaps,
+                config.labels.default and config.labels.default.model_dump(),
+            )
+        )
+
+    def write(self, batches: list[Events], *, inline_labels: bool) -> tuple[Batch, Counter[Stream]]:
+        """The batches as one, and how many events of each stream had an unknown class."""
+        parts: list[tuple[Records, pl.DataFrame]] = []
+        unknown: Counter[Stream] = Counter()
+        for stream, frame in _by_stream(batches):
+            records, frame = self._usable(stream, frame, unknown)
+            parts.append((records, frame))
+            if stream == "predictions" and inline_labels and "label" in frame.columns:
+                carried = frame.filter(
+                    pl.col("label").is_not_null() & (pl.Series(records["kind"]) == PREDICTION)
+                )
+                parts.append(
+                    self._usable("labels", carried.select("id", "time", "timed", "arrived", "label"), unknown)
+                )
+        frames = [frame.select("id", pl.selectors.starts_with(FEATURE)) for _, frame in parts]
+        whole = pl.concat(frames, how="diagonal") if frames else pl.DataFrame({"id": []})
+        return Batch(
+            concat_records(*(records for records, _ in parts)), whole["id"], whole.drop("id")
+        ), unknown
+
+    def decide(self, records: Records) -> Floats:
+        """Each prediction's class: its own, or else the one that its score gives."""
+        given = self.decisions.read(records["value"], records["epoch"])
+        score, cut = records["score"], self._config.cut
+        derived = score >= cut if self._config.high_score == "positive" else score <= cut
+        return np.where(np.isnan(given), derived, given)
+
+    def groups(self, records: Records) -> Ints:
+        stored, epochs = records["attributes"], records["epoch"]
+        return np.stack([each.read(stored[:, each.slot], epochs) for each in self.attributes], axis=1)
+
+    def _usable(
+        self, stream: Stream, frame: pl.DataFrame, unknown: Counter[Stream]
+    ) -> tuple[Records, pl.DataFrame]:
+        records = blank_records(frame.height)
+        role, classes = ("prediction", self.decisions) if stream == "predictions" else ("label", self.labels)
+        if role in frame.columns:
+            records["value"] = classes.encode(frame[role])
+        if "decision" in frame.columns:
+            records["final"] = self.decisions.encode(frame["decision"])
+        usable = (records["value"] != UNKNOWN_CLASS) & (records["final"] != UNKNOWN_CLASS)
+        if not usable.all():
+            unknown[stream] += int((~usable).sum())
+            records, frame = records[usable], frame.filter(usable)
+        records["kind"] = PREDICTION if stream == "predictions" else FOLLOW_UP
+        records["epoch"] = self._state.epoch
+        for name in {"time", "timed", "arrived", "weight"}.intersection(frame.columns):
+            records[name] = frame[name].to_numpy()
+        for attribute in self.attributes:
+            if GROUP + attribute.name in frame.columns:
+                records["attributes"][:, attribute.slot] = attribute.encode(frame[GROUP + attribute.name])
+        return (records, self._prediction_fields(records, frame) if stream == "predictions" else frame)
+
+    def _prediction_fields(self, records: Records, frame: pl.DataFrame) -> pl.DataFrame:
+        if "score" in frame.columns:
+            records["score"] = frame["score"].to_numpy()
+        if "version" in frame.columns:
+            records["version"], records["shelf"] = self.versions.encode(
+                frame["version"], records["time"].copy()
+            )
+        if "entity" in frame.columns:
+            # Someone without a name is counted as a person of their own.
+            people = frame["entity"].fill_null(frame["id"].cast(pl.String))
+            records["entity"] = recode(people, lambda name: crc32(name.encode()) >> 16, 0)
+        if "twin" in frame.columns:
+            records["kind"][frame["twin"].is_not_null().to_numpy()] = TWIN
+            frame = frame.with_columns(id=pl.coalesce("twin", "id"))
+        return frame
+
+    def _assign_slots(self, epoch: int) -> None:
+        wanted = {
+            name: (group.field or name, bool(group.edges)) for name, group in self._config.groups.items()
+        }
+        kept = {
+            name: state
+            for name, state in self._state.attributes.items()
+            if wanted.get(name) == (state.field, state.banded)
+        }
+        free = sorted(set(range(MAX_ATTRIBUTES)) - {state.slot for state in kept.values()})
+        self._state.attributes = {
+            name: kept.get(name) or AttributeState(field, banded, free.pop(0), epoch)
+            for name, (field, banded) in wanted.items()
+        }
+
+
+def _by_stream(batches: list[Events]) -> list[tuple[Stream, pl.DataFrame]]:
+    streams: dict[Stream, list[pl.DataFrame]] = {"predictions": [], "labels": []}
+    for batch in batches:
+        if batch.frame.height:
+            streams[batch.stream].append(batch.frame)
+    return [(stream, pl.concat(frames, how="diagonal")) for stream, frames in streams.items() if frames]

@@ -1,0 +1,119 @@
+"""Bins, frozen on the reference so that no later value can move them."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from monitor.arrays import Floats, Ints, recode
+from monitor.words import OVERFLOW, band_names, folded
+
+_TAILS = np.array([1e-4, 3e-4, 1e-3, 2e-3, 4e-3])
+_FINE_LEVELS = np.concatenate([_TAILS, np.linspace(0, 1, 121), 1 - _TAILS])
+
+
+class NumericBins(msgspec.Struct, tag="numeric"):
+    """Below the reference's range, about 20 quantile bins, above the range, and missing."""
+
+    edges: list[float]
+    # The subset of edges that PSI uses: deciles, with open ends.
+    deciles: list[float]
+
+    @property
+    def width(self) -> int:
+        return len(self.edges) + 2
+
+    @property
+    def coarse_starts(self) -> list[int]:
+        """The first bin of each PSI bin. The last of them is `missing`."""
+        return [0, *(self.edges.index(edge) + 1 for edge in self.deciles), self.width - 1]
+
+    @property
+    def coarse_names(self) -> list[str]:
+        rounded = [float(f"{edge:.4g}") for edge in self.deciles]
+        names = band_names(rounded) if rounded else ["any"]
+        return [*(f"{position:02d} {name}" for position, name in enumerate(names, 1)), "missing"]
+
+    @property
+    def unseen(self) -> list[int]:
+        """The bins of values that the reference did not have."""
+        return sorted({0, self.width - 2})
+
+    def assign(self, values: pl.Series | Floats) -> Ints:
+        numbers = np.asarray(values, dtype=float)
+        return np.where(np.isnan(numbers), self.width - 1, np.searchsorted(self.edges, numbers, side="right"))
+
+
+class CategoryBins(msgspec.Struct, tag="categorical"):
+    """The reference's categories, commonest first, then unseen and missing."""
+
+    categories: list[str]
+
+    @property
+    def width(self) -> int:
+        return len(self.categories) + 2
+
+    @property
+    def coarse_starts(self) -> list[int]:
+        return list(range(self.width))
+
+    @property
+    def coarse_names(self) -> list[str]:
+        return [*self.categories, "(unseen)", "(missing)"]
+
+    @property
+    def unseen(self) -> list[int]:
+        return [self.width - 2]
+
+    def assign(self, values: pl.Series | Floats) -> Ints:
+        assert isinstance(values, pl.Series)
+        known = {folded(category): position for position, category in enumerate(self.categories)}
+        # Where the reference had too many categories to list, an unlisted one need not be new.
+        unlisted = known.get(OVERFLOW, self.width - 2)
+        return recode(values, lambda word: known.get(folded(word), unlisted), self.width - 1).astype(np.int64)
+
+
+Bins = NumericBins | CategoryBins
+
+
+def fit_numeric(values: Floats, levels: Floats | None = None) -> NumericBins:
+    """A value that many rows share gets a bin to itself, so a constant that changes is drift."""
+    values = np.sort(values[~np.isnan(values)])
+    if not len(values):
+        return NumericBins([], [])
+    deciles = _cuts(values, np.linspace(0.1, 0.9, 9), heavy=0.1)
+    finer = _cuts(values, np.linspace(0, 1, 21) if levels is None else levels, heavy=0.05)
+    edges = {
+        *deciles,
+        *(edge for edge in finer if edge < values[-1]),
+        values[0],
+        np.nextafter(values[-1], np.inf),
+    }
+    return NumericBins(sorted(map(float, edges)), deciles)
+
+
+def fit_scores(scores: Floats) -> NumericBins:
+    """Over 100 bins, finer in the tails, where rare positives are."""
+    return fit_numeric(scores, _FINE_LEVELS)
+
+
+def with_edges(bins: NumericBins, edges: Sequence[float]) -> NumericBins:
+    return NumericBins(sorted({*bins.edges, *edges}), bins.deciles)
+
+
+def fit_categories(values: pl.Series, limit: int) -> CategoryBins:
+    counts: Counter[str] = Counter()
+    spelling: dict[str, str] = {}
+    for word, count in values.drop_nulls().alias("word").value_counts().sort("word").iter_rows():
+        counts[spelling.setdefault(folded(word), word)] += count
+    listed = [word for word, _ in counts.most_common(limit)]
+    return CategoryBins([*listed, OVERFLOW] if len(counts) > limit and OVERFLOW not in listed else listed)
+
+
+def _cuts(ordered: Floats, levels: Floats, heavy: float) -> list[float]:
+    cuts = np.unique(np.quantile(ordered, levels))
+    ties = np.searchsorted(ordered, cuts, side="right") - np.searchsorted(ordered, cuts)
+    shared = cuts[(ties >= heavy * len(ordered)) & (ties > 1)]
+    return sorted({*cuts.tolist(), *np.nextafter(shared, np.inf).tolist()})

@@ -1,0 +1,254 @@
+"""One model's tallies: adds rows to its sheets, and sums them over time."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from hashlib import blake2b
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from monitor.arrays import Ints
+from monitor.config.model import ModelConfig
+from monitor.ledger.codebook import Codebook
+from monitor.ledger.records import Changes, Rows
+from monitor.state.store import Space
+from monitor.tally.binning import Piles, cells_of
+from monitor.tally.bins import Bins
+from monitor.tally.levels import FINDINGS_KEEP, Levels, LevelsState, Run
+from monitor.tally.pages import Pages, Series
+from monitor.tally.sheet import Entries, Pace, Sheet
+from monitor.tally.sheets import sheets_for
+from monitor.tally.slices import SliceKey, SliceList, Slices
+from monitor.times import DAY, END_OF_TIME, SECOND, floor_to
+
+ALL_VERSIONS = 0
+_REFERENCE = 0
+
+
+class SheetState(msgspec.Struct):
+    name: str
+    number: int
+    reference_number: int
+    fingerprint: bytes
+    width: int
+    bins: Bins | None
+    views: list[str]
+    since: int = 0  # rows from before this may be missing
+    until: int = END_OF_TIME
+
+
+class TalliesState(msgspec.Struct):
+    sheets: dict[str, SheetState] = {}
+    # Sheets that a new config or reference replaced. Their daily buckets stay, for the history.
+    retired: list[SheetState] = []
+    numbers: int = 0
+    slices: dict[str, list[SliceKey]] = {}
+    levels: LevelsState = msgspec.field(default_factory=LevelsState)
+    earliest: int = END_OF_TIME
+    latest: int = 0
+
+
+class Part(NamedTuple):
+    """Some views of a sheet: all of them, or those that a config change has added."""
+
+    sheet: Sheet
+    views: tuple[int, ...]
+
+
+class Tallies:
+    def __init__(
+        self, state: TalliesState, config: ModelConfig, codebook: Codebook, space: Space, pages: Pages
+    ) -> None:
+        self.state = state
+        self._config = config
+        self._codebook = codebook
+        self._space = space
+        self._pages = pages
+        self.levels = Levels(state.levels, config.window_lengths.values(), config.history, state.latest)
+        depths = {"population": 0, "groups": 1, "intersections": config.limits.depth}
+        self._slices = {
+            name: Slices(
+                state.slices.setdefault(name, []), codebook.attributes, depth, config.limits.intersections
+            )
+            for name, depth in depths.items()
+        }
+        self.sheets: dict[str, Sheet] = {}
+
+    def configure(self, bins: Mapping[str, Bins], now: int) -> list[Part]:
+        """Take up the sheets that these bins allow. Returns what has no stored tallies to go on from."""
+        self.sheets = sheets_for(self._config, bins)
+        earlier, self.state.sheets = self.state.sheets, {}
+        empty = []
+        for name, sheet in self.sheets.items():
+            meaning = "" if sheet.source == "fresh" else self._codebook.meaning
+            definition = repr(
+                (sheet.definition, sheet.width, sheet.source, sheet.clock, sheet.depth, sheet.pace, meaning)
+            )
+            fingerprint = blake2b(definition.encode(), digest_size=16).digest()
+            if name in earlier and earlier[name].fingerprint == fingerprint:
+                state = earlier.pop(name)
+            else:
+                state = SheetState(
+                    name, self._number(), self._number(), fingerprint, sheet.width, sheet.bins, [], now
+                )
+            views = self._slices[sheet.depth].view_names
+            if added := tuple(position for position, view in enumerate(views) if view not in state.views):
+                empty.append(Part(sheet, added))
+            state.views = views
+            self.state.sheets[name] = state
+        for state in earlier.values():
+            state.until = now
+        kept = now - self._config.history
+        self.state.retired = [
+            state for state in (*self.state.retired, *earlier.values()) if state.until > kept
+        ]
+        return empty
+
+    def whole(self, sheets: Iterable[Sheet] | None = None) -> list[Part]:
+        sheets = self.sheets.values() if sheets is None else sheets
+        return [Part(sheet, tuple(range(len(self._slices[sheet.depth].views)))) for sheet in sheets]
+
+    def slices(self, sheet: str) -> SliceList:
+        return self._slices[self.sheets[sheet].depth].listed
+
+    def add(self, changes: Changes, parts: Sequence[Part]) -> None:
+        live = {version.shelf for version in self._codebook.versions.live}
+        for rows, cell, members in self._by_source(changes, parts):
+            shelves = [ALL_VERSIONS, *live.intersection(np.unique(rows.shelf).tolist() if live else ())]
+            piles: dict[tuple[int, str, Pace], tuple[Ints | slice, Piles]] = {}
+            for part, entries, targets in members:
+                sheet = part.sheet
+                floors = self.levels.floors(sheet.pace)
+                for shelf in shelves:
+                    if (key := (shelf, sheet.clock, sheet.pace)) not in piles:
+                        chosen = slice(None) if shelf == ALL_VERSIONS else np.flatnonzero(rows.shelf == shelf)
+                        ticks = self._ticks(getattr(rows, sheet.clock)[chosen], floors)
+                        piles[key] = chosen, Piles(ticks, cell[chosen], rows.sign[chosen])
+                    chosen, pile = piles[key]
+                    theirs = Entries(*(None if array is None else array[chosen] for array in entries))
+                    self._add(
+                        sheet, self.state.sheets[sheet.name].number, shelf, floors, pile, theirs, targets
+                    )
+
+    def add_to_reference(self, changes: Changes, parts: Sequence[Part]) -> None:
+        for rows, cell, members in self._by_source(changes, parts):
+            piles = Piles(np.zeros_like(cell), cell, rows.sign)
+            for part, entries, targets in members:
+                number = self.state.sheets[part.sheet.name].reference_number
+                self._add(part.sheet, number, ALL_VERSIONS, {_REFERENCE: 0}, piles, entries, targets)
+
+    def clear_reference(self, sheets: Iterable[Sheet]) -> None:
+        for sheet in sheets:
+            self.state.sheets[sheet.name].reference_number = self._number()
+
+    def reference(self, sheet: str) -> Ints:
+        """[slice, column]"""
+        series = Series(
+            self._space, self.state.sheets[sheet].reference_number, 0, _REFERENCE, self.sheets[sheet].width
+        )
+        return self._pages.read(series, 0, 1, self._rows(sheet))[0].take(self.slices(sheet).rows, axis=0)
+
+    def total(self, sheet: str, shelf: int, runs: Iterable[Run]) -> Ints:
+        """[slice, column]"""
+        total = np.zeros((self._rows(sheet), self.sheets[sheet].width), dtype=np.int64)
+        for width, start, end in runs:
+            first = max(start, self.state.earliest) // width
+            self._pages.add_up(self._series(sheet, shelf, width), first, end // width, total)
+        return total.take(self.slices(sheet).rows, axis=0)
+
+    def buckets(self, sheet: str, shelf: int, run: Run) -> Ints:
+        """[bucket, slice, column]"""
+        series = self._series(sheet, shelf, run.width)
+        counts = self._pages.read(series, run.start // run.width, run.end // run.width, self._rows(sheet))
+        return counts.take(self.slices(sheet).rows, axis=1)
+
+    def spans(self, sheet: str, shelf: int, starts: Sequence[int], end: int) -> Ints:
+        """[span, slice, column]: the sums from each start, latest first, up to `end`.
+
+        Each start is on the edge of a bucket that findings keep that far back.
+        """
+        rows = self._rows(sheet)
+        sums = np.zeros((len(starts), rows, self.sheets[sheet].width), dtype=np.int64)
+        recent, edge, done = np.zeros_like(sums[0]), end, 0
+        for width, coarser in zip((*FINDINGS_KEEP, DAY), (*list(FINDINGS_KEEP)[1:], DAY, None), strict=True):
+            # The starts that need this width: up to the last one that is not on a coarser edge.
+            count = max(
+                (i + 1 for i, start in enumerate(starts) if not coarser or start % coarser), default=0
+            )
+            ours = starts[done:count]
+            next_edge = floor_to(edge, coarser) if coarser and count < len(starts) else edge
+            first = max(min([next_edge, *ours[-1:]]), min(floor_to(self.state.earliest, width), edge))
+            counts = self._pages.read(self._series(sheet, shelf, width), first // width, edge // width, rows)
+            cuts = [max(start - first, 0) // width for start in ours]
+            running, upper = recent, len(counts)
+            for position, cut in enumerate(cuts, done):
+                running = sums[position] = running + counts[cut:upper].sum(axis=0)
+                upper = cut
+            recent = recent + counts[max(next_edge - first, 0) // width :].sum(axis=0)
+            edge, done = next_edge, max(done, count)
+            if done == len(starts):
+                break
+        return sums.take(self.slices(sheet).rows, axis=1)
+
+    def prune(self) -> None:
+        if runs := self.levels.obsolete():
+            self._pages.delete(self._space, runs)
+
+    def _by_source(
+        self, changes: Changes, parts: Sequence[Part]
+    ) -> Iterator[tuple[Rows, Ints, Iterator[tuple[Part, Entries, Ints]]]]:
+        for source in ("fresh", "predicted", "labelled"):
+            rows: Rows = getattr(changes, source)
+            members = [part for part in parts if part.sheet.source == source]
+            if len(rows) and members:
+                cells, cell = cells_of(rows.groups)
+                targets = {depth: self._slices[depth].rows_of(cells) for depth in self._slices}
+                yield (
+                    rows,
+                    cell,
+                    (
+                        (part, part.sheet.entries(rows), targets[part.sheet.depth][:, part.views])
+                        for part in members
+                    ),
+                )
+
+    def _ticks(self, times: Ints, floors: Mapping[int, int]) -> Ints:
+        """Each time in seconds, rounded down to the finest bucket that is still kept for it."""
+        self.state.earliest = min(self.state.earliest, int(times.min()))
+        self.state.latest = max(self.state.latest, int(times.max()) + 1)
+        widths = np.full(len(times), DAY)
+        for width, floor in reversed(floors.items()):
+            widths[times >= floor] = width
+        return times // widths * widths // SECOND
+
+    def _add(
+        self,
+        sheet: Sheet,
+        number: int,
+        shelf: int,
+        floors: Mapping[int, int],
+        piles: Piles,
+        entries: Entries,
+        targets: Ints,
+    ) -> None:
+        pile, columns, amounts = piles.add_up(entries, sheet.width)
+        times = piles.times[pile] * SECOND
+        positions = (targets[piles.cells] * sheet.width)[pile] + columns[:, None]
+        for width, floor in floors.items():
+            first = int(np.searchsorted(times, floor))
+            if first < len(times):
+                series = Series(self._space, number, shelf, width, sheet.width)
+                buckets = times[first:] // (width or 1)
+                self._pages.add(
+                    series, len(self._slices[sheet.depth]), buckets, positions[first:], amounts[first:]
+                )
+
+    def _series(self, sheet: str, shelf: int, width: int) -> Series:
+        return Series(self._space, self.state.sheets[sheet].number, shelf, width, self.sheets[sheet].width)
+
+    def _rows(self, sheet: str) -> int:
+        return len(self._slices[self.sheets[sheet].depth])
+
+    def _number(self) -> int:
+        self.state.numbers += 1
+        return self.state.numbers
