@@ -18,6 +18,7 @@ COMMANDS = [
     "run",
     "replay",
     "audit",
+    "validate",
     "simulate",
 ]
 

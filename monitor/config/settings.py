@@ -1,8 +1,9 @@
 """The whole config file, and how the environment overrides it."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, SecretStr, StringConstraints, model_validator
+from pydantic import ByteSize, Field, SecretStr, StringConstraints, model_validator
 from pydantic_settings import (
     BaseSettings,
     EnvSettingsSource,
@@ -76,9 +77,11 @@ class Settings(BaseSettings):
 
     kafka: KafkaConfig = Field(KafkaConfig(), description="The broker, and how to reach it.")
     http: Http = Field(Http(), description="The port that Prometheus scrapes.")
-    state_dir: ConfigPath = Field("state", description="Where `run` keeps its state.")
-    max_state_size: Size = Field("20GB", description="Past it, the oldest waiting rows expire early.")
-    evaluate_every: Duration = Field("15s", description="How often the served metrics are computed.")
+    state_dir: ConfigPath = Field(Path("state"), description="Where `run` keeps its state.")
+    max_state_size: Size = Field(
+        ByteSize(20 * 10**9), description="Past it, the oldest waiting rows expire early."
+    )
+    evaluate_every: Duration = Field("15s", description="How often metrics are computed.")  # type: ignore[assignment]
     privacy: Privacy = Field(Privacy(), description="What is withheld.")
     log: Log = Field(Log(), description="The daemon's log, on standard error.")
     models: dict[ModelName, ModelConfig] = Field(min_length=1, description="The monitored models, by name.")

@@ -31,6 +31,11 @@ def monotonic_time() -> int:
     return time.monotonic_ns() // 1_000_000
 
 
+def clock_offset() -> int:
+    """Changes only when the system clock is set."""
+    return wall_time() - monotonic_time()
+
+
 class SteadyClock:
     """The wall clock, except that a sudden step is followed only once records agree, or after an hour.
 
@@ -40,7 +45,7 @@ class SteadyClock:
 
     def __init__(self) -> None:
         self.step = 0
-        self._offset = wall_time() - monotonic_time()
+        self._offset = clock_offset()
         self._doubted_since = 0
 
     def now(self) -> int:

@@ -16,7 +16,7 @@ from apscheduler.schedulers.background import BackgroundScheduler
 
 from monitor.config.settings import Settings
 from monitor.daemon import health
-from monitor.daemon.clock import Clock, wall_time
+from monitor.daemon.clock import Clock, clock_offset, wall_time
 from monitor.daemon.http import Access, Server
 from monitor.daemon.logs import set_up_logs
 from monitor.daemon.pages import build_pages
@@ -78,7 +78,7 @@ class Daemon:
         self._loop()
 
     def _loop(self) -> None:
-        committed, step, backlogs = time.monotonic(), 0, self._backlogs()
+        committed, offset, backlogs = time.monotonic(), clock_offset(), self._backlogs()
         while not self.stopping:
             self._pipeline.poll()
             with self._turn():
@@ -90,10 +90,11 @@ class Daemon:
                     self._reload()
             self._tick()
             # The scheduler goes by the system clock: after a step back, it would sleep that long.
-            stepped = abs(self._clock.step - step) > SECOND
-            if stepped or backlogs - self._backlogs():
+            stepped = abs(clock_offset() - offset) > SECOND
+            caught_up = backlogs - self._backlogs()
+            if stepped or caught_up:
                 self._schedule()
-            step, backlogs = self._clock.step, self._backlogs()
+            offset, backlogs = clock_offset(), self._backlogs()
         with self._turn():
             self._pipeline.commit()
 

@@ -109,7 +109,7 @@ class Server(ThreadingHTTPServer):
     def server_bind(self) -> None:
         TCPServer.server_bind(self)  # HTTPServer's own waits for a reverse DNS look-up
 
-    def verify_request(self, *_: Any) -> bool:  # type: ignore[override]
+    def verify_request(self, *_: Any) -> bool:
         return self._slots.acquire(blocking=False)
 
     def finish_request(self, request: Any, client_address: Any) -> None:
@@ -159,7 +159,7 @@ class _Handler(BaseHTTPRequestHandler):
     def version_string(self) -> str:
         return "gapwatch"
 
-    def log_message(self, *_: Any) -> None:  # type: ignore[override]
+    def log_message(self, *_: Any) -> None:
         """Requests are not logged."""
 
 

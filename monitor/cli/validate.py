@@ -1,0 +1,89 @@
+"""Check a config, and say what memory, disk and number of series to expect.
+
+It reads the config with the environment's overrides, as `run` would, and contacts nothing.
+"""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from monitor.cli.options import add_config, positive_number
+from monitor.errors import UserError
+from monitor.times import DAY, SECOND, spell
+
+if TYPE_CHECKING:
+    from monitor.config.model import ModelConfig
+    from monitor.config.settings import Settings
+    from monitor.config.sizing import Needs
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    add_config(parser)
+    add = parser.add_argument
+    add("--per-day", type=positive_number, default=20_000, metavar="N", help="predictions (default: 20000)")
+    add("--per-second", type=positive_number, metavar="N", help="predictions, in place of --per-day")
+    add("--groups", type=_sized, nargs="+", default=[], metavar="ATTRIBUTE=N", help="how many (default: 5)")
+
+
+def run(args: argparse.Namespace) -> None:
+    from monitor.cli.terminal import say, size, table
+    from monitor.config import sizing
+    from monitor.config.load import load_settings
+
+    settings = load_settings(args.config)
+    models = settings.models
+    for attribute, _ in args.groups:
+        if not any(attribute in model.groups for model in models.values()):
+            raise UserError(f"--groups: no model has the attribute `{attribute}`")
+    per_day = args.per_second * DAY / SECOND if args.per_second else args.per_day
+    groups = {name: sizing.assumed_groups(model, dict(args.groups)) for name, model in models.items()}
+    needs = {name: sizing.needs(model, groups[name], per_day) for name, model in models.items()}
+
+    say(f"{args.config} is valid.", "green")
+    say()
+    rows = []
+    for name, it in needs.items():
+        sizes = " ".join(f"{attribute}={count}" for attribute, count in groups[name].items())
+        rows.append(
+            [name, sizes, f"{it.slices:,}", f"{it.series:,}", size(it.join_disk), size(it.tally_disk)]
+        )
+    header = ["Model", "Groups", "Slices", "Series", "Join", "Tallies"]
+    table(f"At {per_day:,.0f} predictions a day each (see --per-day and --groups)", header, rows, left=2)
+    series = sum(it.series for it in needs.values())
+    most = sum(it.series * (1 + models[name].limits.versions) for name, it in needs.items())
+    disk = sum(it.join_disk + it.tally_disk for it in needs.values()) + sizing.WRITE_AHEAD_LOG
+    say(f"Memory  up to about {size(sizing.memory(needs.values()))}")
+    say(f"Disk    about {size(disk)} once it levels off; max_state_size is {size(settings.max_state_size)}")
+    say(f"Series  about {series:,}; up to {most:,} where events name versions")
+    notes = list(_disk_notes(settings, needs))
+    notes += [f"{name}: {note}" for name, model in models.items() for note in _model_notes(model)]
+    for note in notes:
+        say()
+        say(note, "yellow")
+
+
+def _disk_notes(settings: Settings, needs: dict[str, Needs]) -> Iterator[str]:
+    budget = settings.max_state_size
+    room = max(budget - sum(it.tally_disk for it in needs.values()), budget / 2)
+    share = room / sum(it.join_disk for it in needs.values())
+    for name, model in settings.models.items() if share < 1 else ():
+        labels = model.labels
+        yield (
+            f"{name}: predictions would expire after {share * labels.horizon / DAY:,.1f} days, not "
+            f"{spell(labels.horizon)}. Raise max_state_size, shorten labels.horizon, or set labels.sample to "
+            f"{0.95 * share * labels.sample:.2g}."
+        )
+
+
+def _model_notes(model: ModelConfig) -> Iterator[str]:
+    if model.topics is None:
+        yield "it has no `topics`, so it serves for `replay` but not for `run`."
+
+
+def _sized(text: str) -> tuple[str, int]:
+    attribute, _, count = text.rpartition("=")
+    if not attribute or not count.isdecimal() or not int(count):
+        raise argparse.ArgumentTypeError("write an attribute and its number of groups, such as race=6")
+    return attribute, int(count)
