@@ -3,7 +3,7 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint r
 # Further arguments for pytest, as in: make test ARGS="tests/kafka -x"
 ARGS ?=
 
-.PHONY: help demo test test-slow kafka lint format pins test-tools
+.PHONY: help demo test test-slow fuzz kafka lint format pins test-tools
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-11s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -16,6 +16,9 @@ test: test-tools ## Install what the tests need, and run all but the slow ones
 
 test-slow: test-tools ## Run the long fault and soak tests
 	$(BIN)/pytest -m slow $(ARGS)
+
+fuzz: .venv/.dev ## Feed each decoder damaged input for ten minutes; ARGS="--seconds 60 json" for less
+	$(BIN)/python -m tests.decode.fuzz $(ARGS)
 
 kafka: .venv/.runtime ## Run Apache Kafka in the foreground on 127.0.0.1:9092, on fresh data
 	@scripts/install-system-packages java mvn

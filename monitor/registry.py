@@ -56,6 +56,7 @@ class _Client:
         except Exception as error:  # from the network, TLS, HTTP, or a body that is not the registry's
             if getattr(error, "error_code", None) in _NOT_FOUND:
                 return None
+            self._client.clear_caches()  # it would keep a nonsensical answer
             status = getattr(error, "http_status_code", None)
             cause = f"HTTP {status}" if status else f"{type(error).__name__}: {error}"
             hint = "; check format.registry's username and password" if status in (401, 403) else ""
