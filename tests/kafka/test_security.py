@@ -6,6 +6,12 @@ import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from confluent_kafka.admin import (
+    AdminClient,
+    ScramCredentialInfo,
+    ScramMechanism,
+    UserScramCredentialUpsertion,
+)
 from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
 
 from monitor.config.kafka import KafkaConfig
@@ -150,20 +156,25 @@ def test_the_wrong_protocol_for_a_listener_points_at_the_config(kafka, library, 
 
 
 @pytest.mark.slow
-def test_a_password_that_goes_wrong_while_running_is_reported_and_can_be_mended(
-    faulty_kafka, secure, tmp_path
-):
-    (file := tmp_path / "password").write_text(PASSWORD)
-    topic = faulty_kafka.create_topic()
-    with Recorder(
-        secure("SASL", {"mechanism": "PLAIN", "username": USERNAME, "password_file": file}), [topic]
-    ) as reader:
+def test_a_password_is_rotated_while_running(faulty_kafka, secure, tmp_path):
+    broker, topic = faulty_kafka, faulty_kafka.create_topic()
+    user, file = f"{topic}-user", tmp_path / "password"
+
+    def set_password(password):
+        admin = AdminClient({"bootstrap.servers": broker.bootstrap_servers})
+        change = UserScramCredentialUpsertion(
+            user, ScramCredentialInfo(ScramMechanism.SCRAM_SHA_512, 4096), password
+        )
+        admin.alter_user_scram_credentials([change])[user].result(30)
+
+    set_password(b"old")
+    file.write_text("old")
+    config = secure("SASL", {"mechanism": "SCRAM-SHA-512", "username": user, "password_file": file})
+    with Recorder(config, [topic]) as reader:
         reader.until_caught_up()
-        faulty_kafka.stop()
-        file.write_text("wrong")
-        reader.until(lambda: not reader.status().reachable)
-        faulty_kafka.start()
+        set_password(b"new")
+        broker.restart()
         reader.until(lambda: "refused the login" in (reader.status().problem or ""))
-        file.write_text(PASSWORD)
-        faulty_kafka.produce(topic, [b"hello"])
+        file.write_text("new")
+        broker.produce(topic, [b"hello"])
         assert reader.until_caught_up(1).values == [b"hello"]

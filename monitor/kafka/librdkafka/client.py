@@ -7,7 +7,6 @@ from concurrent.futures import Future, wait
 from typing import Any, NamedTuple, TypeVar
 
 from confluent_kafka import (
-    ConsumerGroupTopicPartitions,
     IsolationLevel,
     KafkaError,
     KafkaException,
@@ -27,7 +26,6 @@ from monitor.kafka.client import (
     Fetched,
     Partition,
     Topic,
-    Unreachable,
     login_refused,
     not_authorized,
     tls_refused,
@@ -60,8 +58,9 @@ class LibrdkafkaClient:
         self._unconfirmed: _Unconfirmed | None = None
         self._refusal: AccessDenied | None = None
         self._last_error = "timed out"
-        # librdkafka does not say where an unreadable batch ends, so kafka-python takes that one step.
-        self._rescuer = PythonClient(config, headers)
+        # kafka-python takes two small jobs. librdkafka does not say where an unreadable batch ends, and
+        # its admin call for commits aborts the process if the broker dies meanwhile (seen in 2.16).
+        self._fallback = PythonClient(config, headers)
 
     def describe(self, topics: Collection[str]) -> dict[str, Topic]:
         if not topics:
@@ -81,7 +80,7 @@ class LibrdkafkaClient:
             elif answer.code() < 0:  # librdkafka's own errors are negative
                 raise unreachable(self._config.bootstrap_servers, answer.str())
         if (fetcher := self._fetcher) and fetcher.stuck:
-            self._rescuer.describe(topics)
+            self._fallback.describe(topics)
         return found
 
     def offsets(self, partitions: Collection[Partition], at: int) -> dict[Partition, int]:
@@ -108,18 +107,7 @@ class LibrdkafkaClient:
         }
 
     def commit(self, offsets: Mapping[Partition, int]) -> None:
-        positions = [TopicPartition(*partition, offset) for partition, offset in offsets.items()]
-        group = [ConsumerGroupTopicPartitions(self._config.group_id or "", positions)]
-        for _, answer in self._answers(
-            lambda admin: admin.alter_consumer_group_offsets(group, request_timeout=TIMEOUT)
-        ):
-            errors = (
-                [answer] if isinstance(answer, KafkaError) else [p.error for p in answer.topic_partitions]
-            )
-            for error in filter(None, errors):
-                if error.code() == KafkaError.GROUP_AUTHORIZATION_FAILED:
-                    raise not_authorized(f"the group {self._config.group_id}")
-                raise Unreachable(f"Kafka did not take the offsets ({error.str()})")
+        self._fallback.commit(offsets)
 
     def _answers(self, ask: Callable[[Any], Mapping[Key, Future[Any]]]) -> list[tuple[Key, Any]]:
         """Each answer, or its KafkaError. Raises if there are only timeouts."""
@@ -188,7 +176,7 @@ class LibrdkafkaClient:
         if steps := self._confirmed(cursors, timeout):
             return steps
         stuck = {p: cursor for p, cursor in fetcher.stuck.items() if cursors.get(p) == cursor}
-        return self._rescuer.fetch(stuck, 0) if stuck else []
+        return self._fallback.fetch(stuck, 0) if stuck else []
 
     def _confirmed(self, cursors: Mapping[Partition, Cursor], timeout: float) -> list[Fetched]:
         """librdkafka reads on at the old offset in a topic made again, so the ids are checked afterwards."""
@@ -210,7 +198,7 @@ class LibrdkafkaClient:
         return [step for step in held.steps if step.partition in good]
 
     def close(self) -> None:
-        self._rescuer.close()
+        self._fallback.close()
         if self._fetcher:
             self._fetcher.close()
         self._fetcher = self._newest_fetcher = self._admin = None

@@ -144,11 +144,11 @@ class PythonClient:
                 del self._fetches[address]
                 still_wanted = {p: cursor for p, cursor in fetch.cursors.items() if cursors.get(p) == cursor}
                 try:
-                    steps += self._unpack(self._result("fetch", address, fetch.response, 0), still_wanted)
-                except (Unreachable, AccessDenied) as failure:
+                    response = self._result("fetch", address, fetch.response, 0)
+                except (Unreachable, AccessDenied):  # `describe` and `offsets` report these
                     self._retry_at[address] = time.monotonic() + RETRY_AFTER
-                    if isinstance(failure, AccessDenied):
-                        raise
+                else:
+                    steps += self._unpack(response, still_wanted)
         # The brokers prepare the next responses while the caller works on these.
         moved = {step.partition: cursors[step.partition]._replace(offset=step.next_offset) for step in steps}
         self._start_fetches({**cursors, **moved})

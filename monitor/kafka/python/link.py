@@ -96,11 +96,8 @@ class Link:
         except errors.KafkaConnectionError as error:
             # A broker hangs up right after refusing a login, and kafka-python then drops the refusal
             # unread. Requests beyond the first one, for versions, belong to the login.
-            if (
-                connection.sasl_enabled
-                and connection.parser._correlation_id > 1
-                and "disconnected" in str(error)
-            ):
+            requests = connection.parser._correlation_id if connection.parser else 0
+            if connection.sasl_enabled and requests > 1 and "disconnected" in str(error):
                 raise login_refused("wrong credentials, or a mechanism that it does not offer") from None
             raise
 

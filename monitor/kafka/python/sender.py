@@ -19,7 +19,6 @@ class PythonSender:
         try:
             self._producer = KafkaProducer(
                 bootstrap_servers=config.bootstrap_servers,
-                allow_auto_create_topics=create_topics,
                 linger_ms=20,
                 batch_size=256 << 10,
                 max_request_size=MAX_MESSAGE_BYTES,
@@ -31,6 +30,8 @@ class PythonSender:
             )
         except KafkaError as error:
             raise unreachable(config.bootstrap_servers, error) from None
+        # The constructor takes an option of this name, but does not pass it on.
+        self._producer._metadata.config["allow_auto_create_topics"] = create_topics
 
     def send(
         self, topic: str, value: bytes, key: bytes | None, time: int | None, headers: Headers | None
