@@ -11,11 +11,13 @@ from monitor.arrays import Ints
 from monitor.catalogue import Samples, declare, each
 from monitor.config.model import ModelConfig
 from monitor.decode.events import Events
-from monitor.engine.intake import Intake
 from monitor.engine.reference import Reference, ReferenceState
 from monitor.engine.schedule import Schedule
+from monitor.findings.book import Book, BookState
+from monitor.findings.look import Look
 from monitor.ledger.cabinets import Cabinet
 from monitor.ledger.codebook import Codebook, CodebookState
+from monitor.ledger.intake import Intake
 from monitor.ledger.ledger import EXPIRY_BATCH, Ledger, LedgerState, Update
 from monitor.ledger.records import Changes
 from monitor.ledger.versions import ALL
@@ -27,7 +29,7 @@ from monitor.stats.reading import Reading, Window
 from monitor.tally.levels import Run, width_for
 from monitor.tally.pages import Pages
 from monitor.tally.tallies import ALL_VERSIONS, Tallies, TalliesState
-from monitor.times import DAY, SECOND, YEAR, ceil_to, floor_to
+from monitor.times import DAY, MINUTE, SECOND, YEAR, ceil_to, floor_to
 from monitor.words import OVERFLOW, UNKNOWN
 
 EVENT_TIME = declare(
@@ -54,6 +56,8 @@ class ModelState(msgspec.Struct):
     reference: ReferenceState = msgspec.field(default_factory=ReferenceState)
     intake: Intake = msgspec.field(default_factory=Intake)
     schedule: Schedule = msgspec.field(default_factory=Schedule)
+    findings: BookState = msgspec.field(default_factory=BookState)
+    looked: int = 0
 
 
 class Model:
@@ -89,6 +93,7 @@ class Model:
             self.journal,
             tick,
         )
+        self.book = Book(state.findings, name, self.journal)
 
     @property
     def now(self) -> int:
@@ -103,6 +108,7 @@ class Model:
             self.journal.note(self.now, "config", changed={key: config[key] for key in changed})
         self.state.config = config
         self.reference.open(self.now)
+        self.book.end_outdated(self.now, self.reference.state.generation)
 
     def save(self) -> None:
         self._space.table.put(self._space.key(), msgspec.msgpack.encode(self.state))
@@ -116,11 +122,12 @@ class Model:
         looks = (
             self.state.schedule.after(update.changes, self.now, until)[1]
             if self._rewrites_past(update)
-            else []
+            else {}
         )
-        part = np.searchsorted(looks, batch.records["arrived"], side="right")
+        part = np.searchsorted(list(looks), batch.records["arrived"], side="right")
         if not part.any():
-            return self._apply(update, until)
+            self._apply(update, until)
+            return
         # A look must not see a correction that came after it.
         for position, end in enumerate([*looks, until]):
             self._apply(self.ledger.prepare(batch.take(np.flatnonzero(part == position))), end)
@@ -128,16 +135,34 @@ class Model:
     def advance(self, changes: Changes, until: int) -> None:
         """Tally joined rows, and judge the findings on the way to `until`."""
         self.state.schedule, looks = self.state.schedule.after(changes, self.now, until)
-        self.tallies.levels.move_on(until, looks, self.reference.habits_from)
+        self.tallies.levels.move_on(until, list(looks), self.reference.habits_from)
         self._tally(changes)
-        for time in looks:
+        for time, young in looks.items():
             self._tick()
-            self.look(time)
+            self.look(time, thorough=young)
         self.reference.learn(until)
         self.state.now = until
 
-    def look(self, time: int, *, final: bool = False) -> None:
+    def look(self, time: int, *, thorough: bool = False, final: bool = False) -> None:
+        """Judge the findings on what happened before `time`."""
         self.reference.learn(time)
+        self._looking_at = ceil_to(time, MINUTE)
+        look = Look(
+            self.config,
+            self.codebook,
+            self.tallies,
+            self.state.intake,
+            self.ledger.state,
+            self.baselines(self._looking_at),
+            self.reference.state.habits,
+            self.reference.compared_from,
+            time,
+            self.state.looked,
+            thorough or final,
+            final,
+        )
+        self.book.judge(look, self.reference.state.generation)
+        self.state.looked, self._looking_at = time, 0
 
     def expire(self, until: int, reason: str, most: int = EXPIRY_BATCH) -> bool:
         """Expire some of the records that arrived before `until`. False when there are none left."""
@@ -193,12 +218,13 @@ class Model:
             if version == ALL or any(
                 window[sheet][0].any() for window in windows for sheet in ("decisions", "outcomes")
             ):
-                samples += [each for window in windows for each in statistics(window)]
+                samples += [table for window in windows for table in statistics(window)]
         return samples
 
     def health(self) -> Iterator[Samples]:
         labels = {"model": self.name}
         yield from self.state.intake.samples(self.name, self.ledger.state)
+        yield from self.book.samples()
         yield Samples(EVENT_TIME, self.now / SECOND, labels)
         yield Samples(REFERENCE_READY, self.reference.complete_at <= self.now + 1, labels)
 

@@ -43,6 +43,7 @@ class ReferenceState(msgspec.Struct):
     # What the config asked for. While that stays the same, so does the reference, even a replaced one.
     configured: str = ""
     generation: int = 0
+    replaced_at: int = 0
     # "learnt", or where the rows came from.
     source: str = "learnt"
     path: str | None = None
@@ -90,6 +91,11 @@ class Reference:
     def complete_at(self) -> int:
         return self.state.spans.get(SCORE, (0, 0))[1] if self.has_bins else END_OF_TIME
 
+    def compared_from(self, column: str) -> int:
+        if column not in self.state.bins:
+            return END_OF_TIME
+        return max(self.state.spans.get(column, (0, 0))[1], self.state.replaced_at)
+
     @property
     def habits_from(self) -> int:
         """The time from which fine buckets must be kept, so that habits can be measured."""
@@ -108,7 +114,8 @@ class Reference:
         configured = "learnt" if path is None else _digest(path)
         if state.configured != configured:
             state.configured = configured
-            return self.replace(path, now)
+            self.replace(path, now)
+            return
         state.learning = {name: kind for name, kind in state.learning.items() if wanted.get(name) == kind}
         for name in [name for name, kind in state.fitted.items() if wanted.get(name) != kind]:
             del state.fitted[name], state.bins[name]
@@ -127,6 +134,7 @@ class Reference:
         state = self.state
         rows = None if source is None else self._rows_of(source)
         state.generation += 1
+        state.replaced_at = now
         state.path = str(source.resolve()) if isinstance(source, Path) else None
         state.source = description or (source.name if isinstance(source, Path) else "learnt")
         state.bins, state.fitted, state.spans, state.habits = {}, {}, {}, None

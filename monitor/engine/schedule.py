@@ -11,7 +11,7 @@ import numpy as np
 from monitor.ledger.records import Changes
 from monitor.times import DAY, HOUR, MINUTE, ceil_to, floor_to
 
-# With at least this many events since the last look, the next is at the next multiple of this.
+# With at least this many predictions, or labels, since the last look, the next is at the next multiple of this.
 GRID = ((5000, MINUTE), (500, 5 * MINUTE), (250, HOUR), (1, 6 * HOUR))
 # A stream so young that the new events are this share of all is looked at within a minute.
 YOUNG = 0.1
@@ -21,28 +21,35 @@ class Schedule(msgspec.Struct, frozen=True):
     looked: int = 0  # the last look
     reached: int = 0  # the end of the last minute that had events
     seen: int = 0
-    unseen: int = 0
-    ahead: dict[int, int] = {}  # events by minute, where that minute has not ended
+    # Of predictions and of labels: how many came since the last look, and those of minutes that have not ended.
+    unseen: tuple[int, int] = (0, 0)
+    ahead: tuple[dict[int, int], dict[int, int]] = msgspec.field(default_factory=lambda: ({}, {}))
 
-    def after(self, changes: Changes, now: int, until: int) -> tuple["Schedule", list[int]]:
-        """The schedule once these changes are in and time has reached `until`, and the looks on the way."""
-        ahead = Counter(self.ahead)
-        for rows, times in ((changes.fresh, changes.fresh.made), (changes.labelled, changes.labelled.known)):
-            minutes, counts = np.unique(
+    def after(self, changes: Changes, now: int, until: int) -> tuple["Schedule", dict[int, bool]]:
+        """The schedule once these changes are in and time has reached `until`, and the looks on the way.
+
+        Each look says whether the stream was young then.
+        """
+        ahead = [Counter(minutes) for minutes in self.ahead]
+        sides = (changes.fresh, changes.fresh.made), (changes.labelled, changes.labelled.known)
+        for minutes, (rows, times) in zip(ahead, sides, strict=True):
+            found, counts = np.unique(
                 np.maximum(times[rows.sign > 0], now) // MINUTE * MINUTE, return_counts=True
             )
-            ahead.update(dict(zip(minutes.tolist(), counts.tolist(), strict=True)))
-        looks: list[int] = []
-        looked, reached, seen, unseen = self.looked, self.reached, self.seen, self.unseen
-        ended = sorted(minute for minute in ahead if minute + MINUTE <= until)
+            minutes.update(dict(zip(found.tolist(), counts.tolist(), strict=True)))
+        looks: dict[int, bool] = {}
+        looked, reached, seen, (predictions, labels) = self.looked, self.reached, self.seen, self.unseen
+        ended = sorted(minute for minute in ahead[0].keys() | ahead[1].keys() if minute + MINUTE <= until)
         for minute in [*ended, floor_to(until, MINUTE)]:
-            while reached and (due := _due(looked, reached, seen, unseen)) <= minute:
-                looks.append(due)
-                looked, seen, unseen = due, seen + unseen, 0
+            while (
+                reached and (due := _due(looked, reached, seen, unseen := max(predictions, labels))) <= minute
+            ):
+                looks[due] = unseen >= YOUNG * seen
+                looked, seen, predictions, labels = due, seen + unseen, 0, 0
             if minute + MINUTE <= until:
-                unseen += ahead.pop(minute)
+                predictions, labels = predictions + ahead[0].pop(minute, 0), labels + ahead[1].pop(minute, 0)
                 reached = minute + MINUTE
-        return Schedule(looked, reached, seen, unseen, dict(ahead)), looks
+        return Schedule(looked, reached, seen, (predictions, labels), (dict(ahead[0]), dict(ahead[1]))), looks
 
 
 def _due(looked: int, reached: int, seen: int, unseen: int) -> int:

@@ -17,6 +17,7 @@ class AttributeState(msgspec.Struct):
     slot: int  # its place in a record
     since: int  # in records of an earlier epoch, the slot held something else
     words: list[str] = []
+    on_predictions: bool = False
 
 
 class Attribute:
@@ -43,6 +44,11 @@ class Attribute:
         return self._state.slot
 
     @property
+    def on_predictions(self) -> bool:
+        """False while the attribute has only ever come in later events."""
+        return self._state.on_predictions
+
+    @property
     def baseline(self) -> str | None:
         """The configured baseline, as the events spell it."""
         if self._baseline is None:
@@ -50,7 +56,8 @@ class Attribute:
         code = self._group_codes.get(folded(self._baseline))
         return self._baseline if code is None else self.groups[code]
 
-    def encode(self, values: pl.Series) -> Floats:
+    def encode(self, values: pl.Series, *, on_predictions: bool) -> Floats:
+        self._state.on_predictions |= on_predictions and values.count() > 0
         if self._edges is not None:
             return np.clip(values.to_numpy(), -_FLOAT32_MAX, _FLOAT32_MAX)
         return recode(values, self._code)

@@ -73,8 +73,8 @@ class Codebook:
         """The batches as one, and how many events of each stream had an unknown class."""
         parts: list[tuple[Records, pl.DataFrame]] = []
         unknown: Counter[Stream] = Counter()
-        for stream, frame in _by_stream(batches):
-            records, frame = self._usable(stream, frame, unknown)
+        for stream, whole in _by_stream(batches):
+            records, frame = self._usable(stream, whole, unknown)
             parts.append((records, frame))
             if stream == "predictions" and inline_labels and "label" in frame.columns:
                 carried = frame.filter(
@@ -119,7 +119,9 @@ class Codebook:
             records[name] = frame[name].to_numpy()
         for attribute in self.attributes:
             if GROUP + attribute.name in frame.columns:
-                records["attributes"][:, attribute.slot] = attribute.encode(frame[GROUP + attribute.name])
+                records["attributes"][:, attribute.slot] = attribute.encode(
+                    frame[GROUP + attribute.name], on_predictions=stream == "predictions"
+                )
         return (records, self._prediction_fields(records, frame) if stream == "predictions" else frame)
 
     def _prediction_fields(self, records: Records, frame: pl.DataFrame) -> pl.DataFrame:

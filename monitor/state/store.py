@@ -1,5 +1,6 @@
 """The store's interface, and its in-memory form for replay and audit."""
 
+import struct
 from collections.abc import Iterable, Iterator
 
 
@@ -75,7 +76,7 @@ class Space:
 
     def key(self, *numbers: int) -> bytes:
         """A key that sorts as its numbers do."""
-        return self.prefix + b"".join(number.to_bytes(8, "big") for number in numbers)
+        return self.prefix + struct.pack(f">{len(numbers)}q", *numbers)
 
     def scan(self) -> Iterator[tuple[bytes, bytes]]:
         return self.table.scan_prefix(self.prefix)

@@ -15,9 +15,9 @@ class Histograms:
         self.widths = np.array(widths)
         self.starts = np.cumsum(self.widths) - self.widths
 
-    def sum(self, bins: Numbers) -> Numbers:
+    def sum(self, bins: Numbers, dtype: type | None = None) -> Numbers:
         """[..., bin] to [..., column]"""
-        return np.add.reduceat(bins, self.starts, axis=-1)
+        return np.add.reduceat(bins, self.starts, axis=-1, dtype=dtype)
 
     def spread(self, columns: Numbers) -> Numbers:
         """[..., column] to [..., bin]"""
@@ -38,11 +38,17 @@ class Histograms:
         (0.16946, 0.030305)
         """
         p, q = self.shares(current), self.shares(reference)
-        p_filled = np.where(p == 0, np.minimum(ratio(0.5, self.spread(self.sum(current))), q), p)
-        q_filled = np.where(q == 0, np.minimum(ratio(0.5, self.spread(self.sum(reference))), p), q)
         middle = (p + q) / 2
         return {
-            "psi": self.sum(rel_entr(p_filled, q_filled) + rel_entr(q_filled, p_filled)),
-            "kl": np.maximum(self.sum(rel_entr(p, q_filled)), 0),
+            "psi": self.psi(current, reference),
+            "kl": np.maximum(self.sum(rel_entr(p, self._filled(q, reference, p))), 0),
             "js": np.maximum(self.sum(rel_entr(p, middle) + rel_entr(q, middle)) / np.log(4), 0),
         }
+
+    def psi(self, current: Numbers, reference: Numbers) -> Floats:
+        p, q = self.shares(current), self.shares(reference)
+        p, q = self._filled(p, current, q), self._filled(q, reference, p)
+        return self.sum((p - q) * np.log(np.where(p == q, 1, ratio(p, q))))
+
+    def _filled(self, shares: Floats, counts: Numbers, others: Floats) -> Floats:
+        return np.where(shares == 0, np.minimum(self.spread(ratio(0.5, self.sum(counts))), others), shares)

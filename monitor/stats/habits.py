@@ -58,7 +58,7 @@ def measure(tallies: Tallies, start: int, end: int) -> Habits:
 
 
 def dispersion(buckets: Ints, partitions: dict[str, Ints]) -> tuple[float, float]:
-    """How many rows say as much as one independent row would, and the degrees of freedom behind that.
+    """How many rows at least say as much as one independent row, and the degrees of freedom behind that.
 
     `buckets` is [bucket, slice]. Re-scoring the same people makes the mix of groups vary more than chance
     between neighbouring buckets. No fault of the model does.
@@ -77,7 +77,10 @@ def dispersion(buckets: Ints, partitions: dict[str, Ints]) -> tuple[float, float
     # A real change in the mix spoils one pair, so no pair may count for much more than the usual one.
     usual = max(float(np.median(ratio(squares, freedom)[freedom > 0])), 1.0)
     squares = np.minimum(squares, 1.5 * usual * (freedom + 5 * np.sqrt(2 * freedom)))
-    return min(float(squares.sum() / freedom.sum()), _MOST_DISPERSION), float(freedom.sum()) / 1.5
+    # Neighbouring pairs share a bucket. One standard error comes off, so that chance seldom costs power.
+    independent = float(freedom.sum()) / 1.5
+    found = squares.sum() / freedom.sum() / (1 + np.sqrt(2 / independent))
+    return float(np.clip(found, 1, _MOST_DISPERSION)), independent
 
 
 def _pieces(fine: Numbers, width: int) -> Ints:
@@ -102,6 +105,6 @@ def _furthest(pieces: Ints, everything: Ints) -> float:
         return 0.0
     size = pieces.sum(axis=1)
     freedom = (whole > 0).sum() - 1
-    psi: Floats = Histograms([len(whole)]).divergences(pieces, whole[None, :])["psi"][:, 0]
+    psi: Floats = Histograms([len(whole)]).psi(pieces, whole[None, :])[:, 0]
     real = np.sqrt(size * psi) > np.sqrt(freedom) + _SURE
     return float(np.sqrt(np.maximum(psi - freedom / size, 0))[real].max(initial=0))

@@ -1,6 +1,7 @@
 """The seven rates with Wilson intervals, and their gaps to the baseline with Newcombe intervals."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -43,17 +44,29 @@ class Proportions(NamedTuple):
 
 
 def proportions(reading: Reading, rates: Sequence[str] = RATES) -> Proportions:
-    parts = [_selection(reading) if rate == "selection" else _labelled(reading, rate) for rate in rates]
-    return Proportions(*(np.stack(side, axis=-1).astype(float) for side in zip(*parts, strict=True)))
+    labelled = tuple(rate for rate in rates if rate != "selection")
+    hits, total = _labelled(reading, labelled)
+    if "selection" in rates:
+        negative, positive = np.moveaxis(reading["decisions"], -1, 0)
+        at = rates.index("selection")
+        hits, total = _insert(hits, at, positive), _insert(total, at, negative + positive)
+    return Proportions(hits, total)
 
 
-def _selection(reading: Reading) -> tuple[Ints, Ints]:
-    decisions = reading["decisions"]
-    return decisions[..., 1], decisions[..., 0] + decisions[..., 1]
+def _insert(rates: Floats, position: int, column: Ints) -> Floats:
+    return np.concatenate([rates[..., :position], column[..., None], rates[..., position:]], axis=-1)
 
 
-def _labelled(reading: Reading, rate: str) -> tuple[Floats, Floats]:
-    hit, counted = np.array(LABELLED_RATES[rate])
+@cache
+def _selectors(rates: tuple[str, ...]) -> Floats:
+    """[hit | counted, outcome, rate]"""
+    return (
+        np.array([LABELLED_RATES[rate] for rate in rates], dtype=float).reshape(-1, 2, 4).transpose(1, 2, 0)
+    )
+
+
+def _labelled(reading: Reading, rates: tuple[str, ...]) -> tuple[Floats, Floats]:
+    hit, counted = _selectors(rates)
     if "weights" not in reading.sheets:
         return reading["outcomes"] @ hit, reading["outcomes"] @ counted
     weights, squares = np.split(reading["weights"] / UNIT, 2, axis=-1)

@@ -2,19 +2,20 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 
 import msgspec
 import numpy as np
 import polars as pl
 
 from monitor.arrays import Floats, Ints, recode
-from monitor.words import OVERFLOW, band_names, folded
+from monitor.words import OVERFLOW, folded
 
 _TAILS = np.array([1e-4, 3e-4, 1e-3, 2e-3, 4e-3])
 _FINE_LEVELS = np.concatenate([_TAILS, np.linspace(0, 1, 121), 1 - _TAILS])
 
 
-class NumericBins(msgspec.Struct, tag="numeric"):
+class NumericBins(msgspec.Struct, tag="numeric", dict=True):
     """Below the reference's range, about 20 quantile bins, above the range, and missing."""
 
     edges: list[float]
@@ -25,16 +26,28 @@ class NumericBins(msgspec.Struct, tag="numeric"):
     def width(self) -> int:
         return len(self.edges) + 2
 
-    @property
+    @cached_property
     def coarse_starts(self) -> list[int]:
         """The first bin of each PSI bin. The last of them is `missing`."""
         return [0, *(self.edges.index(edge) + 1 for edge in self.deciles), self.width - 1]
 
     @property
     def coarse_names(self) -> list[str]:
-        rounded = [float(f"{edge:.4g}") for edge in self.deciles]
-        names = band_names(rounded) if rounded else ["any"]
-        return [*(f"{position:02d} {name}" for position, name in enumerate(names, 1)), "missing"]
+        return [*(f"{bin + 1:02d} {self.describe(bin)}" for bin in range(len(self.deciles) + 1)), "missing"]
+
+    def describe(self, coarse_bin: int) -> str:
+        """
+        >>> [fit_numeric(np.ones(9)).describe(bin) for bin in range(3)]
+        ['below 1', 'exactly 1', 'above 1']
+        """
+        low, high = [-np.inf, *self.deciles, np.inf][coarse_bin : coarse_bin + 2]
+        if np.nextafter(low, np.inf) == high:
+            return f"exactly {_short(low)}"
+        if low == -np.inf:
+            return "anything" if high == np.inf else f"below {_short(high)}"
+        if high == np.inf:
+            return f"above {_short(low)}"
+        return f"between {_short(low)} and {_short(high)}"
 
     @property
     def unseen(self) -> list[int]:
@@ -62,6 +75,9 @@ class CategoryBins(msgspec.Struct, tag="categorical"):
     @property
     def coarse_names(self) -> list[str]:
         return [*self.categories, "(unseen)", "(missing)"]
+
+    def describe(self, coarse_bin: int) -> str:
+        return self.coarse_names[coarse_bin]
 
     @property
     def unseen(self) -> list[int]:
@@ -110,6 +126,10 @@ def fit_categories(values: pl.Series, limit: int) -> CategoryBins:
         counts[spelling.setdefault(folded(word), word)] += count
     listed = [word for word, _ in counts.most_common(limit)]
     return CategoryBins([*listed, OVERFLOW] if len(counts) > limit and OVERFLOW not in listed else listed)
+
+
+def _short(number: float) -> str:
+    return f"{float(f'{number:.4g}') if abs(number) > 1e-300 else 0:.12g}"
 
 
 def _cuts(ordered: Floats, levels: Floats, heavy: float) -> list[float]:

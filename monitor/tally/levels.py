@@ -1,6 +1,8 @@
 """Time buckets. A row is added to a bucket of every width, and the finer widths are forgotten sooner."""
 
 from collections.abc import Iterable
+from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import msgspec
@@ -13,7 +15,7 @@ WIDTHS = (SECOND, 5 * SECOND, 20 * SECOND, MINUTE, 5 * MINUTE, 20 * MINUTE, HOUR
 # A window's edge is off by less than one bucket, which is at most this share of its length.
 EDGE_ERROR = 0.02
 # What findings read, whatever the windows: width -> how far back.
-FINDINGS_KEEP = {MINUTE: 5 * MINUTE, 5 * MINUTE: 3 * HOUR, HOUR: 8 * DAY}
+FINDINGS_KEEP = {MINUTE: 5 * MINUTE, 5 * MINUTE: 4 * HOUR, HOUR: 9 * DAY}
 
 
 class Run(NamedTuple):
@@ -32,6 +34,27 @@ class LevelsState(msgspec.Struct):
 
 def width_for(window: int) -> int:
     return max((width for width in WIDTHS if width <= window * EDGE_ERROR), default=WIDTHS[0])
+
+
+@lru_cache(maxsize=64)
+def span_runs(starts: tuple[int, ...], end: int) -> tuple[list[Run], list[int]]:
+    """Runs of the widths that findings keep, up to `end`, and the bucket among them at which each span starts.
+
+    `starts` are distinct, latest first, and before `end`. Runs and buckets are earliest first.
+    """
+    runs: list[Run] = []
+    for width, coarser in pairwise((*FINDINGS_KEEP, DAY, 0)):
+        # This width serves until every earlier start is on the edge of a coarser one.
+        unaligned = [time for time in (end, *starts) if coarser and time % coarser]
+        start = max(floor_to(min(unaligned, default=end), coarser) if coarser else 0, starts[-1])
+        if start < end:
+            runs.insert(0, Run(width, start, end))
+            end = start
+    cuts = [
+        sum((min(max(start, run.start), run.end) - run.start) // run.width for run in runs)
+        for start in starts
+    ]
+    return runs, cuts[::-1]
 
 
 class Levels:

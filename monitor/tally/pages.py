@@ -50,12 +50,10 @@ class Pages:
         self._pages: OrderedDict[tuple[Series, int], Page] = OrderedDict()
         self._changed: set[tuple[Series, int]] = set()
 
-    def read(self, series: Series, first: int, end: int, rows: int) -> Ints:
-        """[bucket, row, column] for the buckets numbered from `first` up to `end`."""
-        counts = np.zeros((max(end - first, 0), rows, series.columns), dtype=np.int64)
-        for offset, part in self._parts(series, first, end):
-            counts[offset : offset + len(part), : part.shape[1]] = part
-        return counts
+    def read(self, series: Series, first: int, into: Ints) -> None:
+        """Fill [bucket, row, column] with the buckets numbered from `first` on."""
+        for offset, part in self._parts(series, first, first + len(into)):
+            into[offset : offset + len(part), : part.shape[1]] = part
 
     def add_up(self, series: Series, first: int, end: int, total: Ints) -> None:
         for _, part in self._parts(series, first, end):

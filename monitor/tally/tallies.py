@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from hashlib import blake2b
+from itertools import accumulate
 from typing import NamedTuple
 
 import msgspec
@@ -14,12 +15,12 @@ from monitor.ledger.records import Changes, Rows
 from monitor.state.store import Space
 from monitor.tally.binning import Piles, cells_of
 from monitor.tally.bins import Bins
-from monitor.tally.levels import FINDINGS_KEEP, Levels, LevelsState, Run
+from monitor.tally.levels import Levels, LevelsState, Run, span_runs
 from monitor.tally.pages import Pages, Series
 from monitor.tally.sheet import Entries, Pace, Sheet
 from monitor.tally.sheets import sheets_for
 from monitor.tally.slices import SliceKey, SliceList, Slices
-from monitor.times import DAY, END_OF_TIME, SECOND, floor_to
+from monitor.times import DAY, END_OF_TIME, SECOND
 
 ALL_VERSIONS = 0
 _REFERENCE = 0
@@ -143,10 +144,10 @@ class Tallies:
 
     def reference(self, sheet: str) -> Ints:
         """[slice, column]"""
-        series = Series(
-            self._space, self.state.sheets[sheet].reference_number, 0, _REFERENCE, self.sheets[sheet].width
-        )
-        return self._pages.read(series, 0, 1, self._rows(sheet))[0].take(self.slices(sheet).rows, axis=0)
+        total = np.zeros((self._rows(sheet), self.sheets[sheet].width), dtype=np.int64)
+        number = self.state.sheets[sheet].reference_number
+        self._pages.add_up(Series(self._space, number, ALL_VERSIONS, _REFERENCE, total.shape[1]), 0, 1, total)
+        return total.take(self.slices(sheet).rows, axis=0)
 
     def total(self, sheet: str, shelf: int, runs: Iterable[Run]) -> Ints:
         """[slice, column]"""
@@ -158,37 +159,17 @@ class Tallies:
 
     def buckets(self, sheet: str, shelf: int, run: Run) -> Ints:
         """[bucket, slice, column]"""
-        series = self._series(sheet, shelf, run.width)
-        counts = self._pages.read(series, run.start // run.width, run.end // run.width, self._rows(sheet))
-        return counts.take(self.slices(sheet).rows, axis=1)
+        return self._read(sheet, shelf, [run]).take(self.slices(sheet).rows, axis=1)
 
     def spans(self, sheet: str, shelf: int, starts: Sequence[int], end: int) -> Ints:
         """[span, slice, column]: the sums from each start, latest first, up to `end`.
 
         Each start is on the edge of a bucket that findings keep that far back.
         """
-        rows = self._rows(sheet)
-        sums = np.zeros((len(starts), rows, self.sheets[sheet].width), dtype=np.int64)
-        recent, edge, done = np.zeros_like(sums[0]), end, 0
-        for width, coarser in zip((*FINDINGS_KEEP, DAY), (*list(FINDINGS_KEEP)[1:], DAY, None), strict=True):
-            # The starts that need this width: up to the last one that is not on a coarser edge.
-            count = max(
-                (i + 1 for i, start in enumerate(starts) if not coarser or start % coarser), default=0
-            )
-            ours = starts[done:count]
-            next_edge = floor_to(edge, coarser) if coarser and count < len(starts) else edge
-            first = max(min([next_edge, *ours[-1:]]), min(floor_to(self.state.earliest, width), edge))
-            counts = self._pages.read(self._series(sheet, shelf, width), first // width, edge // width, rows)
-            cuts = [max(start - first, 0) // width for start in ours]
-            running, upper = recent, len(counts)
-            for position, cut in enumerate(cuts, done):
-                running = sums[position] = running + counts[cut:upper].sum(axis=0)
-                upper = cut
-            recent = recent + counts[max(next_edge - first, 0) // width :].sum(axis=0)
-            edge, done = next_edge, max(done, count)
-            if done == len(starts):
-                break
-        return sums.take(self.slices(sheet).rows, axis=1)
+        runs, cuts = span_runs(tuple(starts), end)
+        counts = self._read(sheet, shelf, runs)
+        sums = np.add.reduceat(counts, cuts, axis=0)[::-1].cumsum(axis=0)
+        return np.asarray(sums.take(self.slices(sheet).rows, axis=1))
 
     def prune(self) -> None:
         if runs := self.levels.obsolete():
@@ -212,14 +193,14 @@ class Tallies:
                     ),
                 )
 
-    def _ticks(self, times: Ints, floors: Mapping[int, int]) -> Ints:
+    def _ticks(self, times: Ints, floors: dict[int, int]) -> Ints:
         """Each time in seconds, rounded down to the finest bucket that is still kept for it."""
         self.state.earliest = min(self.state.earliest, int(times.min()))
         self.state.latest = max(self.state.latest, int(times.max()) + 1)
         widths = np.full(len(times), DAY)
         for width, floor in reversed(floors.items()):
             widths[times >= floor] = width
-        return times // widths * widths // SECOND
+        return np.asarray(times // widths * widths // SECOND)
 
     def _add(
         self,
@@ -242,6 +223,18 @@ class Tallies:
                 self._pages.add(
                     series, len(self._slices[sheet.depth]), buckets, positions[first:], amounts[first:]
                 )
+
+    def _read(self, sheet: str, shelf: int, runs: Sequence[Run]) -> Ints:
+        """[bucket, row, column] for the runs, end to end."""
+        lengths = [(end - start) // width for width, start, end in runs]
+        counts = np.zeros((sum(lengths), self._rows(sheet), self.sheets[sheet].width), dtype=np.int64)
+        for (width, start, _), offset, length in zip(
+            runs, accumulate(lengths, initial=0), lengths, strict=False
+        ):
+            self._pages.read(
+                self._series(sheet, shelf, width), start // width, counts[offset : offset + length]
+            )
+        return counts
 
     def _series(self, sheet: str, shelf: int, width: int) -> Series:
         return Series(self._space, self.state.sheets[sheet].number, shelf, width, self.sheets[sheet].width)

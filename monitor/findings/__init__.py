@@ -1,0 +1,1 @@
+"""Numbers to verdicts, under one budget of false findings per model."""

@@ -1,0 +1,29 @@
+"""The kinds of finding. Alert rules and docs are generated from this list."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Kind:
+    meaning: str
+    # Its part of the model's budget of false findings. The shares add up to at most 1.
+    share: float = 0.0
+    # Whether it compares with the reference, and so ends when that is replaced.
+    against_reference: bool = False
+    notifies: bool = True
+
+
+# In order of precedence: a finding is the notification for those below it that have the same cause.
+KINDS = {
+    "fairness_gap": Kind("A group's rate differs from its baseline's by more than the tolerance.", 0.5),
+    "performance_drop": Kind("The model errs more than in the reference or the version before.", 0.05, True),
+    "data_quality": Kind("Values are missing, unseen or out of range, or events are rejected.", 0.03, True),
+    "prediction_drift": Kind(
+        "Scores or decisions are distributed differently from the reference.", 0.05, True
+    ),
+    "feature_drift": Kind("An input is distributed differently from the reference.", 0.1, True),
+    "population_shift": Kind(
+        "A group's share has changed, or its attribute has stopped arriving.", 0.03, True
+    ),
+    "insufficient_data": Kind("A group or criterion cannot be judged.", notifies=False),
+}
