@@ -15,9 +15,9 @@ from monitor.decode.formats.inference import InferenceLog
 from monitor.decode.layout import fields_of, layout
 from monitor.decode.objects import find_field, series_of, table_of
 from monitor.decode.schemas import SchemaSource
+from monitor.decode.selection import select_model
 from monitor.decode.table import Envelope, decode_table
-from monitor.decode.values import as_words, text_of
-from monitor.words import folded
+from monitor.decode.values import text_of
 
 T = TypeVar("T")
 
@@ -42,7 +42,7 @@ class Decoder:
         self.config = config
         self.stream: Stream = stream
         self._columns = layout(config, stream)
-        self._model = folded(config.format.model or model_name)
+        self._model = config.format.model or model_name
         kind = FORMATS[config.format.of(stream)]
         # A model server names the model in its own way, which its format knows.
         served = issubclass(kind, InferenceLog)
@@ -94,12 +94,9 @@ class Decoder:
         return events
 
     def _ours(self, names: list[Any], records: Sequence[int], rejections: list[tuple[int, str]]) -> list[int]:
-        """Which of the named events are this model's. A label that names no model is every model's."""
-        words = as_words(series_of(names)).values
-        ours = words.is_in([name for name in words.unique().drop_nulls() if folded(name) == self._model])
-        if self.stream == "predictions":
-            rejections += [(records[place], "no_model") for place in words.is_null().arg_true()]
-        return ours.fill_null(self.stream == "labels").arg_true().to_list()
+        ours, nameless = select_model(series_of(names), self._model, self.stream)
+        rejections += [(records[place], "no_model") for place in nameless]
+        return ours
 
 
 def _envelope(rows: Rows, records: Records, origins: Sequence[int]) -> Envelope:

@@ -3,11 +3,11 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+from msgspec.structs import astuple
 
 from monitor.decode.events import Rejected
 from monitor.decode.objects import Lookup
@@ -58,35 +58,31 @@ class ObjectParser:
     """Parses many JSON objects quickly, by skipping the keys that no field needs."""
 
     def __init__(self, fields: Iterable[str]) -> None:
-        keys = dict.fromkeys(key for field in fields for key in (field, field.partition(".")[0]))
-        self._slots = {key: f"slot{number}" for number, key in enumerate(keys)}
+        self._keys = list(dict.fromkeys(key for field in fields for key in (field, field.partition(".")[0])))
         # msgspec cannot name a key that JSON has to escape; with one, every text is parsed whole.
-        self._quick = not any(re.search(r'["\\\x00-\x1f]', key) for key in keys)
-        self._struct = msgspec.defstruct(
-            "Event",
-            [(slot, Any, None) for slot in self._slots.values()],
-            rename={slot: key for key, slot in self._slots.items()} if self._quick else None,
-            gc=False,
-        )
-        self._decode = msgspec.json.Decoder(self._struct).decode
+        self._quick = not any(re.search(r'["\\\x00-\x1f]', key) for key in self._keys)
+        slots = {f"slot{number}": key for number, key in enumerate(self._keys) if self._quick}
+        struct = msgspec.defstruct("Event", [(slot, Any, None) for slot in slots], rename=slots, gc=False)
+        self._decode = msgspec.json.Decoder(struct).decode
 
     def parse(self, texts: Sequence[bytes | None]) -> Parsed:
-        structs, rejections, decode, quick = [], [], self._decode, self._quick
+        cells: list[Any] = []  # row after row
+        rejections, decode, quick = [], self._decode, self._quick
         for place, text in enumerate(texts):
             if text and quick and (len(text) <= 2 * MAX_DEPTH or _within_limits(text)):
                 try:
-                    structs.append(decode(text))
+                    cells += astuple(decode(text))
                     continue
                 except (ValueError, RecursionError):
                     pass
             try:
-                structs.append(self._struct(*map(parse_object(text).get, self._slots)))
+                cells += map(parse_object(text).get, self._keys)
             except Rejected as rejected:
                 rejections.append((place, rejected.reason))
         places: Sequence[int] = range(len(texts))
         if rejections:
             places = sorted(set(places).difference(place for place, _ in rejections))
-        return Parsed(lambda key: list(map(attrgetter(self._slots[key]), structs)), places, rejections)
+        return Parsed(lambda key: cells[self._keys.index(key) :: len(self._keys)], places, rejections)
 
 
 def _within_limits(text: bytes) -> bool:

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from monitor.decode.layout import Column
-from monitor.decode.values import text_of
+from monitor.decode.values import nulls, text_of
 
 _DTYPES: dict[type, type[pl.DataType]] = {str: pl.String, float: pl.Float64, int: pl.Int64, bool: pl.Boolean}
 
@@ -53,7 +53,7 @@ def series_of(values: list[Any]) -> pl.Series:
     """Values of one type keep it. A mixture becomes text, which loses nothing."""
     types = set(map(type, values)) - {NoneType}
     if not types:
-        return pl.Series(dtype=pl.Null).clear(len(values))
+        return nulls(len(values), pl.Null)
     if len(types) == 1 and (dtype := _DTYPES.get(types.pop())):
         try:
             return pl.Series(values, dtype=dtype)

@@ -15,7 +15,7 @@ from monitor.config.model import ModelConfig
 from monitor.decode.events import GROUP, Events
 from monitor.decode.layout import layout
 from monitor.decode.timestamps import Times, as_times
-from monitor.decode.values import READERS, Read, as_ids, text_of
+from monitor.decode.values import READERS, Read, as_ids, nulls, text_of
 from monitor.times import END_OF_TIME, MINUTE
 
 MAX_CLOCK_LEAD = 10 * MINUTE
@@ -56,12 +56,12 @@ def decode_table(
     columns: dict[str, pl.Series] = {}
     faults: list[Fault] = []
     if need_ids:
-        ids = _or_keys(reads.pop("id", Read(_nulls(size, pl.String))), envelope)
+        ids = _or_keys(reads.pop("id", Read(nulls(size, pl.String))), envelope)
         columns["id"] = ids.values
         faults += [("wrong_type", ids.bad), ("no_id", _missing(ids.values))]
     if stamps and not need_ids:
         stamps = Times(_without(stamps.values, _outside(stamps.values, END_OF_TIME)))
-    columns |= _clocks(stamps.values if stamps else _nulls(size, pl.Int64), envelope)
+    columns |= _clocks(stamps.values if stamps else nulls(size, pl.Int64), envelope)
     if need_ids:
         faults += _time_faults(stamps, columns["time"], envelope)
     faults += _content_faults(reads, config, stream, size)
@@ -176,7 +176,3 @@ def _missing(values: pl.Series) -> pl.Series | None:
 
 def _without(values: pl.Series, unwanted: pl.Series) -> pl.Series:
     return values.set(unwanted, None) if unwanted.any() else values
-
-
-def _nulls(size: int, dtype: type[pl.DataType]) -> pl.Series:
-    return pl.Series(dtype=dtype).clear(size)

@@ -1,13 +1,14 @@
 """A raw column to milliseconds since 1970: ISO 8601, or epoch seconds to nanoseconds."""
 
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from monitor.decode.values import MISSING, as_text
+from monitor.decode.values import MISSING, as_text, nulls
 from monitor.times import END_OF_TIME
 
 DAY_OR_MONTH_FIRST = r"^\s*([0-9]{1,2})[-/.]([0-9]{1,2})[-/.]([0-9]{4}|[0-9]{2})\b"
@@ -19,7 +20,9 @@ _COMMON = (
     "%Y-%m-%d %H:%M:%S%.f",
     "%Y-%m-%dT%H:%M:%S%.f",
     "%Y-%m-%d %H:%M:%S%.f%#z",
+    "%Y-%m-%d",
 )
+_FIXED_WIDTH = re.compile(r"\d{4}-\d\d-\d\d(?:([T ])\d\d:\d\d:\d\d(?:\.(\d{3}|\d{6}|\d{9}))?(Z?))?")
 _ZONE_NAME = re.compile(r" ?(?:UTC|GMT)$|\[[\w/+-]+\]$")
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
@@ -40,9 +43,9 @@ def as_times(raw: pl.Series) -> Times:
     if raw.dtype.is_numeric() or raw.dtype == pl.Null:
         return Times(_from_epoch(raw.cast(pl.Float64)))
     text = as_text(raw)
-    times = pl.repeat(None, text.len(), dtype=pl.Int64, eager=True)
+    times = nulls(text.len(), pl.Int64)
     rest, places = text, pl.int_range(text.len(), eager=True)
-    for read in (*_COMMON, _from_number, _from_rare):
+    for read in (*_likeliest(text), *_COMMON, _from_number, _from_rare):
         if isinstance(read, str):
             found = rest.str.to_datetime(read, time_unit="ms", strict=False, cache=False).to_physical()
             if (found.min() or 0) < 0:  # type: ignore[operator]
@@ -59,6 +62,18 @@ def as_times(raw: pl.Series) -> Times:
     blank = text.str.strip_chars().str.to_lowercase().is_in([*MISSING, "na", "nat"])
     bad = times.is_null() & ~blank.fill_null(True)
     return Times(times, bad, bad & text.str.contains(DAY_OR_MONTH_FIRST).fill_null(False))
+
+
+def _likeliest(text: pl.Series) -> list[str | Callable[[pl.Series], pl.Series]]:
+    """The first value's spelling is tried first: polars reads a fixed width seven times as fast."""
+    first = (text[0] or "") if text.len() else ""
+    if first[:9].isdecimal():
+        return [_from_number]
+    if not (match := _FIXED_WIDTH.fullmatch(first)):
+        return []
+    between, fraction, zone = match.groups()
+    clock = f"{between}%H:%M:%S{f'.%{len(fraction)}f' if fraction else ''}{zone}" if between else ""
+    return ["%Y-%m-%d" + clock]
 
 
 def _from_number(text: pl.Series) -> pl.Series:

@@ -52,7 +52,7 @@ def as_words(raw: pl.Series, missing: frozenset[str] = MISSING) -> Read:
     if raw.dtype.is_integer() or raw.dtype == pl.Boolean or _is_empty(raw):
         return Read(text)
     changes: dict[str, str | None] = {}
-    distinct = text.unique().drop_nulls().to_list()
+    distinct = [value for value in text.unique().to_list() if value is not None]
     for value in distinct:
         spelt = word(value if value.isascii() else normalize("NFC", value).replace("\xa0", " "))
         if spelt.casefold() in missing:
@@ -130,6 +130,10 @@ def widened(value: float) -> float:
         return value
     narrow = np.float32(value)
     return float(str(narrow)) if float(narrow) == value else value
+
+
+def nulls(size: int, dtype: type[pl.DataType]) -> pl.Series:
+    return pl.Series([None], dtype=dtype).new_from_index(0, size)
 
 
 def _is_empty(raw: pl.Series) -> bool:

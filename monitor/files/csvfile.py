@@ -46,7 +46,7 @@ def read_csv(source: Source, fields: Sequence[str] | None) -> Iterator[pl.DataFr
 def _blocks(text: TextIO) -> Iterator[str]:
     """Whole lines, and whole quoted cells where they hold line breaks."""
     while block := text.read(BLOCK_BYTES):
-        parts, quotes, room = [block], block.count('"'), MAX_EVENT_BYTES
+        parts, quotes, room = [block], block.count('"') if '"' in block else 0, MAX_EVENT_BYTES
         while (
             room and (quotes % 2 or not parts[-1].endswith("\n")) and (line := text.readline(MAX_EVENT_BYTES))
         ):

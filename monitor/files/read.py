@@ -12,6 +12,7 @@ from monitor.config.events import Stream
 from monitor.config.model import ModelConfig
 from monitor.decode.events import GROUP, REASONS, Events
 from monitor.decode.layout import Column, fields_of, layout
+from monitor.decode.selection import select_model
 from monitor.decode.table import decode_table
 from monitor.decode.values import as_numbers, as_text
 from monitor.errors import UserError
@@ -47,9 +48,15 @@ def read_events(
     need_ids: bool = True,
     need_groups: bool = True,
     need_labels: bool = False,
+    model_name: str | None = None,
 ) -> Events:
-    """Unset `need_groups` for predictions whose attributes come with the labels."""
+    """Unset `need_groups` for predictions whose attributes come with the labels.
+
+    `model_name` matters only where `format.model_field` tells several models apart.
+    """
     columns = layout(config, stream)
+    if config.format.model_field:
+        columns.append(Column("model", config.format.model_field, "word"))
     with opened(Path(path)) as source:
         table = _joined(list(_parts(source, columns)), source)
         if not table.height and source.rejections:
@@ -68,6 +75,9 @@ def read_events(
         table = _with_plain_times(
             table, next(column.field for column in columns if column.kind == "time"), need_ids
         )
+        if config.format.model_field in table.columns:
+            names = table[str(config.format.model_field)]
+            table = table[_rows_of(config.format.model or model_name, names, stream, source)]
         events = decode_table(table, config, stream, need_ids=need_ids)
         if events.rejected["needs_threshold"] > events.frame.height:
             raise UserError(
@@ -105,6 +115,18 @@ def _joined(parts: list[pl.DataFrame], source: Source) -> pl.DataFrame:
             dtype = dtypes.pop() if dtypes else pl.Null()
             columns.append(pl.concat([piece.cast(dtype) for piece in pieces]))
     return pl.DataFrame(columns)
+
+
+def _rows_of(model: str | None, names: pl.Series, stream: Stream, source: Source) -> list[int]:
+    if model is None:
+        if names.drop_nulls().n_unique() > 1:
+            raise UserError(f"column `{names.name}` names several models; choose one with `format.model`")
+        return list(range(names.len()))
+    ours, nameless = select_model(names, model, stream)
+    if names.len() and not ours and stream == "predictions":
+        raise UserError(f"no row has `{model}` in column `{names.name}`; see `format.model`")
+    source.rejections += [(row, "no_model") for row in nameless]
+    return ours
 
 
 def _require(choices: list[str], table: pl.DataFrame, source: Source) -> None:

@@ -132,6 +132,13 @@ def test_timestamps(stamp, after_ten):
     assert column(decode(GOOD | {"timestamp": stamp}), "time") == [TEN + after_ten]
 
 
+def test_the_first_timestamp_of_a_batch_does_not_change_how_the_rest_are_read():
+    rest = [GOOD | {"timestamp": stamp} for stamp in ("2026-9-1", "2026-09-01T24:00:00Z", "01-09-18", "17e8")]
+    firsts = ("2026-01-02", "2026-01-02T10:00:00Z", "2026-01-02 10:00:00.123", "1700000000", None)
+    results = [decode(GOOD | {"timestamp": first}, *rest) for first in firsts]
+    assert len({(*column(events, "time")[1:], *events.rejections) for events in results}) == 1
+
+
 def test_fields_by_name_or_path():
     config = model(fields={"score": "out.p.1"}, groups={"age": {"field": "person.age", "edges": [25]}})
     shapes = [{"person": {"age": 31}}, {"person.age": "32"}, {"person": 5}]

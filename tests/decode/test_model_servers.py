@@ -140,6 +140,13 @@ def test_other_services_and_components_are_not_read(other):
     assert (rows(events), events.read) == (ROWS, 2)
 
 
+def test_the_id_that_the_server_gave_can_be_chosen():
+    events = feed(
+        server(fields={"id": "response.id"}), ASKED, cloud_event("response", RESPONSE | {"id": "s"})
+    )
+    assert column(events, "id") == ["s:0", "s:1"]
+
+
 def test_responses_alone():
     decoder = server(responses_only=True, waiting=(waiting := {}))
     assert column(feed(decoder, ASKED, ANSWERED), "id") == ["r1:0", "r1:1"]

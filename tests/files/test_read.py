@@ -226,3 +226,13 @@ def test_a_raw_table_keeps_text_but_spells_numbers_plainly(saved):
     assert read_table(path, ["KEY", "absent"]).to_dict(as_series=False) == {"KEY": ["007", "008"]}
     with pytest.raises(UserError, match="line 3"):
         read_table(saved("id,b\n1,2\n1,2,3\n"))
+
+
+def test_a_file_of_several_models(read):
+    content = "id,score,sex,model\n1,1,f,Credit\n2,1,f,fraud\n3,1,f,\n"
+    config = model(format={"model_field": "model"})
+    events = read(content, config=config, model_name="credit")
+    assert (column(events, "id"), events.rejected) == (["1"], {"no_model": 1})
+    for name, message in ((None, "several models"), ("loans", "no row has `loans`")):
+        with pytest.raises(UserError, match=message):
+            read(content, config=config, model_name=name)

@@ -84,7 +84,7 @@ class InferenceLog(WireFormat):
         """Only the fields that the model reads are kept."""
         body = logged.body
         rows = request_rows(body, self.format.columns) if logged.side == "request" else response_rows(body)
-        whole = {"parameters": body.get("parameters"), "metadata": logged.metadata}
+        whole = {"parameters": body.get("parameters"), "metadata": logged.metadata, logged.side: body}
         whole |= {self._time: logged.stamp, self._version: body.get("model_version")}
         in_rows, in_whole = lookup_in(rows), lookup_in([whole])
         own, shared = {}, {}

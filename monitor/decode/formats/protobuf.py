@@ -10,7 +10,7 @@ from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
 from monitor.decode.events import Rejected
 from monitor.decode.schemas import Schema
-from monitor.decode.values import widened
+from monitor.decode.values import UNUSABLE, widened
 
 _MAX_INDEXES = 100
 
@@ -60,7 +60,10 @@ def _message(message: Any) -> Any:
     if described.file.name == "google/protobuf/wrappers.proto":
         return _value(described.fields[0], message.value)
     if described.file.name in ("google/protobuf/timestamp.proto", "google/protobuf/struct.proto"):
-        return json_format.MessageToDict(message)
+        try:
+            return json_format.MessageToDict(message)
+        except ValueError:  # a time out of range, or a NaN
+            return UNUSABLE
     # A plain proto3 field is left off the wire when it is 0 or false, and that is still its value.
     return {
         field.name: _field(field, getattr(message, field.name))
