@@ -3,7 +3,7 @@
 import re
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ByteSize, ConfigDict, Field, PlainSerializer
 
@@ -31,6 +31,11 @@ def parse_duration(text: object) -> int:
     if not isinstance(text, str) or not re.fullmatch(f"(?:{_AMOUNT})+", text.strip()):
         raise ValueError("write a duration with its unit, such as 15s, 10m, 1h, 7d or 2y")
     return round(sum(float(amount) * _UNITS[unit] for amount, unit in re.findall(_AMOUNT, text)))
+
+
+def written(default: str) -> Any:
+    """A default as it would stand in a file. It is parsed like one, into the field's type."""
+    return default
 
 
 def _scalar_word(value: object) -> str:

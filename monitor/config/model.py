@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from monitor.config.base import Duration, Section, Word, parse_duration
+from monitor.config.base import Duration, Section, Word, parse_duration, written
 from monitor.config.events import ClassSpellings, Feature, Fields, Group, PerRole, Topics
 from monitor.config.format import Format
 from monitor.config.policy import Drift, Fairness, Findings, Labels, Limits, ReferenceConfig
@@ -43,7 +43,7 @@ class ModelConfig(Section):
     drift: Drift = Field(Drift(), description="What counts as drift.")
     findings: Findings = Field(Findings(), description="Other tolerances, and routing.")
     limits: Limits = Field(Limits(), description="Caps on what events can make the monitor hold.")
-    history: Duration = Field("7y", description="How long daily tallies and the journal are kept.")
+    history: Duration = Field(written("7y"), description="How long daily tallies and the journal are kept.")
 
     @property
     def cut(self) -> float:
@@ -71,9 +71,13 @@ class ModelConfig(Section):
     def _names(self) -> Self:
         for name, group in self.groups.items():
             if name == "all" or "," in name:
-                raise ValueError(f"groups.{name}: choose a name that is not `all` and has no comma; set `field`")
+                raise ValueError(
+                    f"groups.{name}: choose a name that is not `all` and has no comma; set `field`"
+                )
             if group.edges and group.baseline not in (None, *band_names(group.edges)):
-                raise ValueError(f"groups.{name}.baseline: choose one of {', '.join(band_names(group.edges))}")
+                raise ValueError(
+                    f"groups.{name}.baseline: choose one of {', '.join(band_names(group.edges))}"
+                )
         for name in self.features:
             if name in RESERVED_COLUMNS:
                 raise ValueError(f"features.{name}: the {name} is always watched; for an input, set `field`")

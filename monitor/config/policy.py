@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from monitor.config.base import ConfigPath, Duration, Section, Share, Word
+from monitor.config.base import ConfigPath, Duration, Section, Share, Word, written
 
 Criterion = Literal[
     "equalized_odds",
@@ -19,8 +19,10 @@ Criterion = Literal[
 
 class ReferenceConfig(Section):
     path: ConfigPath | None = Field(None, description="A file of predictions, with labels if you have them.")
-    first: int = Field(10_000, ge=1, le=1_000_000, description="Without a file: rows on which bins are fixed.")
-    span: Duration = Field("7d", description="Without a file: how long the reference keeps filling.")
+    first: int = Field(
+        10_000, ge=1, le=1_000_000, description="Without a file: rows on which bins are fixed."
+    )
+    span: Duration = Field(written("7d"), description="Without a file: how long the reference keeps filling.")
 
 
 class DefaultLabel(Section):
@@ -30,7 +32,9 @@ class DefaultLabel(Section):
 
 
 class Labels(Section):
-    horizon: Duration = Field("1100d", description="How long either side of the join waits for the other.")
+    horizon: Duration = Field(
+        written("1100d"), description="How long either side of the join waits for the other."
+    )
     default: DefaultLabel | None = Field(None, description="For outcomes of which only one is ever reported.")
     sample: Share = Field(
         1.0, description="The share of ids that is joined. Prediction statistics use every event."
@@ -50,7 +54,10 @@ class Fairness(Section):
     criteria: list[Criterion] = Field(["equalized_odds"], description="Which gaps raise findings.")
     tolerance: Share = Field(0.05, description="The largest difference in a rate that is no gap.")
     ratio: float = Field(
-        0.8, ge=0, lt=1, description="Error rates and favourable decisions may differ by this factor; 0 is off."
+        0.8,
+        ge=0,
+        lt=1,
+        description="Error rates and favourable decisions may differ by this factor; 0 is off.",
     )
     accepted: list[AcceptedGap] = Field([], description="Known gaps.")
 
@@ -62,7 +69,9 @@ class Drift(Section):
 
 class Findings(Section):
     false_per_year: float = Field(1.0, gt=0, description="The model's budget of false findings.")
-    performance: Share = Field(0.05, description="The largest fall in TPR, or rise in FPR, that is no finding.")
+    performance: Share = Field(
+        0.05, description="The largest fall in TPR, or rise in FPR, that is no finding."
+    )
     quality: Share = Field(
         0.05, description="The largest rise in the share of missing, unseen or rejected values that is none."
     )

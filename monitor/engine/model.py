@@ -213,7 +213,7 @@ class Model:
     def evaluate(self, min_count: int = 0) -> list[Samples]:
         runs = self.windows()
         samples = [*self.health(), *self._descriptions(runs, min_count)]
-        for version in (ALL, *(each.name for each in self.codebook.versions.live)):
+        for version in [ALL] + [version.name for version in self.codebook.versions.live]:
             windows = [self.window(name, runs[name], version, min_count) for name in runs]
             if version == ALL or any(
                 window[sheet][0].any() for window in windows for sheet in ("decisions", "outcomes")

@@ -159,9 +159,7 @@ class Reference:
     def add(self, changes: Changes, parts: Sequence[Part]) -> None:
         """Add the rows that fall in the reference's span to the reference."""
         for start, end in {self.span(part.sheet) for part in parts} - {(0, 0)}:
-            inside = changes.where(
-                lambda rows, start=start, end=end: (rows.made >= start) & (rows.made < end)
-            )
+            inside = changes.made_between(start, end)
             self.tallies.add_to_reference(
                 inside, [part for part in parts if self.span(part.sheet) == (start, end)]
             )
@@ -254,7 +252,7 @@ class Reference:
     def _refill(
         self, empty: list[Part], reference_only: Sequence[Part] = (), held: Rows | None = None
     ) -> None:
-        """Fill new sheets from the ledger. What it does not have (features; ids outside the sample) from `held`."""
+        """Fill new sheets from the ledger, and what it lacks (features, unsampled ids) from `held`."""
         sampled = self.config.labels.sample < 1
 
         def in_ledger(part: Part) -> bool:
@@ -288,9 +286,8 @@ class Reference:
             reasons = (
                 ", ".join(f"{count} {reason}" for reason, count in rejected.most_common()) or "it is empty"
             )
-            raise UserError(
-                f"The reference {source if isinstance(source, Path) else 'span'} has too many unusable rows: {reasons}."
-            )
+            name = source if isinstance(source, Path) else "span"
+            raise UserError(f"The reference {name} has too many unusable rows: {reasons}.")
         return rows
 
     def _fill_from(self, rows: Rows, parts: list[Part]) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 from monitor.ledger.records import Changes
 from monitor.times import DAY, HOUR, MINUTE, ceil_to, floor_to
 
-# With at least this many predictions, or labels, since the last look, the next is at the next multiple of this.
+# With this many predictions, or labels, since the last look, the next is at the next multiple of this.
 GRID = ((5000, MINUTE), (500, 5 * MINUTE), (250, HOUR), (1, 6 * HOUR))
 # A stream so young that the new events are this share of all is looked at within a minute.
 YOUNG = 0.1
@@ -21,7 +21,7 @@ class Schedule(msgspec.Struct, frozen=True):
     looked: int = 0  # the last look
     reached: int = 0  # the end of the last minute that had events
     seen: int = 0
-    # Of predictions and of labels: how many came since the last look, and those of minutes that have not ended.
+    # Of predictions and of labels: those since the last look, and those of minutes that have not ended.
     unseen: tuple[int, int] = (0, 0)
     ahead: tuple[dict[int, int], dict[int, int]] = msgspec.field(default_factory=lambda: ({}, {}))
 

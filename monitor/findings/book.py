@@ -1,4 +1,4 @@
-"""The open findings: takes the detectors' claims, keeps one notification per cause, and journals each change."""
+"""The open findings: takes the detectors' claims, notifies once per cause, and journals each change."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -20,7 +20,7 @@ _LABELS = ("model", "version", "attribute", "group", "kind", "subject")
 FINDING = declare("finding", "1 while the finding is open.", *_LABELS)
 FINDING_INFO = declare(
     "finding_info",
-    "An open finding's message and severity: page, ticket, or info where another finding is its notification.",
+    "An open finding's message and severity: page, ticket, or info where another notifies for it.",
     *_LABELS,
     "severity",
     "message",

@@ -99,14 +99,14 @@ class Look:
 
     def compares(self, sheet: Sheet, spans: Spans) -> bool:
         """Whether the sheet's reference is complete: a feature that was added later learns its own."""
-        return self.compared_from(sheet.column or "score") <= spans.ends[0]
+        return self.compared_from(sheet.column or "score") <= int(spans.ends[0])
 
     def first_in(self, period: int) -> bool:
         return self.thorough or self.time // period != self.previous_look // period
 
     @cached_property
     def spans(self) -> Spans:
-        """Spans that end now, for comparing groups with each other. The long ones change slowly, and take turns."""
+        """Spans that end now, for comparing groups with each other. The long ones wait their turn."""
         lengths = (
             _GAP_SPANS if self.first_in(SLOW) else {_STEP: _GAP_SPANS[_STEP], HOUR: _GAP_SPANS[HOUR][:7]}
         )

@@ -7,7 +7,8 @@ A finding opens when some span shows both that
 - the effect lies beyond its tolerance by `SURE` standard errors.
 
 It closes when a span that began after it opened has the effect within tolerance, and `SURE` standard
-errors below the least that it has been shown to be. No data proves nothing, so silence never closes a finding.
+errors below the least that it has been shown to be.
+No data proves nothing, so silence never closes a finding.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -75,7 +76,7 @@ class Spot:
 
 def needed_surprise(look: Look, spans: Spans, kind: str, evidence: Evidence) -> Floats:
     """[span, slice, 1]"""
-    judged = ~np.isnan(evidence.surprise).all(axis=0)
+    judged = np.asarray(~np.isnan(evidence.surprise).all(axis=0))
     crossed = spans.slices.depth[: len(judged)] > 1
     tests = np.where(
         crossed, judged[crossed].sum() / INTERSECTIONS, judged[~crossed].sum() / (1 - INTERSECTIONS)

@@ -59,7 +59,7 @@ class Attribute:
     def encode(self, values: pl.Series, *, on_predictions: bool) -> Floats:
         self._state.on_predictions |= on_predictions and values.count() > 0
         if self._edges is not None:
-            return np.clip(values.to_numpy(), -_FLOAT32_MAX, _FLOAT32_MAX)
+            return np.asarray(np.clip(values.to_numpy(), -_FLOAT32_MAX, _FLOAT32_MAX))
         return recode(values, self._code)
 
     def read(self, stored: Numbers, epochs: Numbers) -> Ints:
@@ -67,7 +67,7 @@ class Attribute:
         given = ~np.isnan(stored) & (epochs >= self._state.since)
         if self._edges is not None:
             return np.where(given, np.searchsorted(self._edges, stored, side="right") + 1, 0)
-        return np.array([*self._groups_of_words, 0])[np.where(given, stored, -1).astype(int)]
+        return np.take([*self._groups_of_words, 0], np.where(given, stored, -1).astype(np.int64))
 
     def _group_of(self, word: str) -> str:
         return self._spellings.get(folded(word), word)

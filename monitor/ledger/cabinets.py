@@ -57,7 +57,7 @@ class HashedCabinet:
         return np.frombuffer(b"".join(digests), dtype=self.key_type), owner
 
     def lottery(self, keys: Numbers) -> Floats:
-        return keys.view("<u4")[::4] / 2**32
+        return np.asarray(keys.view("<u4")[::4] / 2**32)
 
     def get(self, keys: Numbers) -> tuple[Records, Ints]:
         return _unpack([value or b"" for value in self._table.get_many(self._stored_keys(keys))])

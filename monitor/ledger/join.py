@@ -71,7 +71,7 @@ class View:
         self._follows = follows = records["kind"] == FOLLOW_UP
         # Every record that joined a prediction, and the prediction's position in `rows`.
         self.joiners, self.joined = self._attach(np.flatnonzero(records["kind"] != PREDICTION))
-        self.is_label = follows & ~np.isnan(records["value"])
+        self.is_label: Mask = follows & ~np.isnan(records["value"])
 
         predictions = records.take(self.positions)
         label = self._latest(self.is_label)

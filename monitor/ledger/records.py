@@ -1,6 +1,5 @@
 """The stored form of an event, and the joined form in which the tallies receive it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from typing import Self
 
@@ -84,9 +83,7 @@ class Rows:
     def then(self, more: Self) -> Self:
         if not len(self) or not len(more):
             return more if len(more) else self
-        return type(self)(
-            **{name: np.concatenate([getattr(self, name), getattr(more, name)]) for name in _COLUMNS}
-        )
+        return type(self)(*(np.concatenate([getattr(self, name), getattr(more, name)]) for name in _COLUMNS))
 
     def differs(self, other: Self, *names: str) -> Mask:
         changed = np.zeros(len(self), dtype=bool)
@@ -117,5 +114,6 @@ class Changes:
     def adding(cls, rows: Rows) -> Self:
         return cls(rows, rows, replace(rows, features=pl.DataFrame()).where(rows.labelled))
 
-    def where(self, test: Callable[[Rows], Mask]) -> Self:
-        return type(self)(*(rows.where(test(rows)) for rows in (self.fresh, self.predicted, self.labelled)))
+    def made_between(self, start: int, end: int) -> Self:
+        parts = self.fresh, self.predicted, self.labelled
+        return type(self)(*(rows.where((rows.made >= start) & (rows.made < end)) for rows in parts))

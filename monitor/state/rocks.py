@@ -174,7 +174,7 @@ def _check_format(marker: Path) -> None:
 
 def _write_durably(path: Path, text: str) -> None:
     draft = path.with_suffix(".new")
-    with open(os.open(draft, os.O_CREAT | os.O_WRONLY | os.O_TRUNC, 0o600), "w") as file:
+    with os.fdopen(os.open(draft, os.O_CREAT | os.O_WRONLY | os.O_TRUNC, 0o600), "w") as file:
         file.write(text)
         file.flush()
         os.fsync(file.fileno())

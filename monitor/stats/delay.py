@@ -12,7 +12,7 @@ from monitor.times import SECOND
 
 DELAY = statistic(
     "label_delay_seconds",
-    "Time from a prediction to its label, for labels that became known in the window. The percentiles are binned.",
+    "Time from prediction to label, for labels that became known in the window. Percentiles are binned.",
     "statistic",
 )
 _EDGES = np.array([0, *DELAY_BOUNDS, 2 * DELAY_BOUNDS[-1]]) / SECOND

@@ -38,7 +38,7 @@ def width_for(window: int) -> int:
 
 @lru_cache(maxsize=64)
 def span_runs(starts: tuple[int, ...], end: int) -> tuple[list[Run], list[int]]:
-    """Runs of the widths that findings keep, up to `end`, and the bucket among them at which each span starts.
+    """Runs of the widths that findings keep, up to `end`, and the bucket at which each span starts.
 
     `starts` are distinct, latest first, and before `end`. Runs and buckets are earliest first.
     """

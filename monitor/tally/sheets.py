@@ -40,7 +40,7 @@ def _decisions(config: ModelConfig, bins: Mapping[str, Bins]) -> Iterator[Sheet]
 
 def _outcomes(config: ModelConfig, bins: Mapping[str, Bins]) -> Iterator[Sheet]:
     def weights(rows: Rows) -> Entries:
-        return Entries(outcome(rows)[:, None] + [0, 4], fixed(rows.weight[:, None] ** [1, 2]))
+        return Entries(outcome(rows)[:, None] + np.array([0, 4]), fixed(rows.weight[:, None] ** [1, 2]))
 
     yield Sheet("outcomes", 4, lambda rows: Entries(outcome(rows)), "labelled", "known", pace=Pace.MINUTES)
     if config.fields.weight:

@@ -68,7 +68,7 @@ class SliceList:
         return len(self.slices)
 
     def baselines(self, chosen: Mapping[str, str]) -> Ints:
-        """The position of each slice's baseline; -1 for the population, a baseline, or where there is none."""
+        """Each slice's baseline's position; -1 for the population, a baseline, or where there is none."""
         if self._baselines is None or self._baselines[0] != chosen:
             found = []
             for each in self.slices:

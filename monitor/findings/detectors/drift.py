@@ -1,4 +1,4 @@
-"""`feature_drift`, and `prediction_drift` of the score: each group's values against its own in the reference."""
+"""`feature_drift`, and `prediction_drift` of the score: each group against its own reference."""
 
 from collections.abc import Iterator, Sequence
 

@@ -1,6 +1,6 @@
 """`performance_drop`: more misses or more false alarms than before.
 
-Only rates within one true class are judged, because a label delay that depends on the outcome cannot move them.
+Only rates within one true class are judged: a label delay that depends on the outcome cannot move them.
 """
 
 from collections.abc import Iterator

@@ -24,7 +24,7 @@ def detect(look: Look) -> Iterator[Claim]:
     }
     for sheet in column_sheets(look.spans):
         if sheet.width == 2:
-            message = f"The feature {sheet.column} has no value anywhere in the reference, so it cannot be watched for drift."
+            message = f"The feature {sheet.column} has no value in the reference, so its drift is unknown."
             holding[Slice(), str(sheet.column)] = Facts(message)
     yield from rule(look, "data_quality", holding)
 
