@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from typing import Any, BinaryIO
 
 import polars as pl
@@ -9,6 +10,7 @@ import polars as pl
 from monitor.decode.events import Rejected
 from monitor.decode.jsontext import MAX_EVENT_BYTES, ObjectParser, parse_object
 from monitor.decode.objects import find_field, series_of
+from monitor.errors import UserError
 from monitor.files.source import Source, match_names
 
 # Small enough for the parsed objects to stay in the processor's cache.
@@ -21,7 +23,9 @@ def read_json_lines(source: Source, fields: Sequence[str] | None) -> Iterator[pl
     parser, keys, lines_before = None, dict[str, str](), 0
     for lines in _blocks(source.stream):
         if parser is None:
-            source.names = _names(lines[:NAMING_LINES])
+            source.names = _names(list(islice(filter(bytes.strip, lines), NAMING_LINES)))
+            if not source.names:
+                raise UserError("no line at the top is a JSON object with fields; write one object a line")
             # A field that the first lines lack may still come later.
             keys = {field: field for field in fields or source.names} | match_names(
                 fields or (), source.names

@@ -59,9 +59,6 @@ def read_events(
         columns.append(Column("model", config.format.model_field, "word"))
     with opened(Path(path)) as source:
         table = _joined(list(_parts(source, columns)), source)
-        if not table.height and source.rejections:
-            line, reason = source.rejections[0]
-            raise UserError(f"no line can be read. Line {line}: {REASONS[reason]}")
         groups = [GROUP + name for name in config.groups]
         needs = [["id"]] * need_ids + [["label"]] * need_labels
         if stream == "predictions":
@@ -76,8 +73,8 @@ def read_events(
             table, next(column.field for column in columns if column.kind == "time"), need_ids
         )
         if config.format.model_field in table.columns:
-            names = table[str(config.format.model_field)]
-            table = table[_rows_of(config.format.model or model_name, names, stream, source)]
+            models = table[str(config.format.model_field)]
+            table = table[_rows_of(config.format.model or model_name, models, stream, source)]
         events = decode_table(table, config, stream, need_ids=need_ids)
         if events.rejected["needs_threshold"] > events.frame.height:
             raise UserError(

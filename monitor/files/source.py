@@ -16,7 +16,7 @@ from monitor.errors import UserError
 
 # Real events shrink about 5 to 30 times; gzip can reach 1,000.
 MAX_GZIP_RATIO = 200
-FREE_GZIP_BYTES = 64 << 20
+FREE_GZIP_BYTES = 4 << 20
 BLOCK_BYTES = 8 << 20
 
 Kind = Literal["csv", "jsonl", "parquet"]

@@ -1,7 +1,9 @@
 import random
+from pathlib import Path
 
 import pytest
 
+from monitor.decode.events import REASONS
 from monitor.decode.jsontext import MAX_DEPTH, MAX_EVENT_BYTES
 from monitor.times import MINUTE
 from tests.decode.fuzz import EVENT, ODD_VALUES
@@ -218,3 +220,8 @@ def test_an_incomplete_format_is_refused(format, advice):
     with pytest.raises(ValueError, match=advice) as error:
         model(format=format)
     assert "hunter2" not in str(error.value)
+
+
+def test_every_reason_is_documented():
+    page = (Path(__file__).parents[2] / "docs" / "events.md").read_text()
+    assert [reason for reason, cause in REASONS.items() if f"| `{reason}` | {cause} |" not in page] == []

@@ -11,7 +11,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from monitor.errors import UserError
-from monitor.files import csvfile, jsonlines, source
+from monitor.files import csvfile, jsonlines
 from monitor.files.read import read_events, read_table
 from tests.decode.helpers import column, model
 
@@ -145,7 +145,7 @@ def test_a_pipe(tmp_path, way):
         (as_csv().encode("latin-1"), "not UTF-8"),
         (as_csv().encode("utf-16"), "UTF-16"),
         (json.dumps(RECORDS), "one JSON array"),
-        (json.dumps(RECORDS[0], indent=1), "no line can be read"),
+        (json.dumps(RECORDS[0], indent=1), "one object a line"),
         (b"PK\3\4", "workbook"),
         (as_parquet()[:-20], "damaged"),
         (gzip.compress(as_csv().encode())[:-20], "cut short"),
@@ -201,8 +201,7 @@ def test_the_size_of_the_parts_changes_nothing(read, monkeypatch, write):
     assert (parts.frame.height, parts.bad_values) == (45, {"feature:income": 15})
 
 
-def test_a_gzip_bomb_is_refused(read, monkeypatch):
-    monkeypatch.setattr(source, "FREE_GZIP_BYTES", 1 << 20)
+def test_a_gzip_bomb_is_refused(read):
     with pytest.raises(UserError, match="unpacks to over 200 times"):
         read(gzip.compress(b"id,score,sex\n" + b"1,1,f\n" * 2_000_000))
 

@@ -88,11 +88,13 @@ class InferenceLog(WireFormat):
         whole |= {self._time: logged.stamp, self._version: body.get("model_version")}
         in_rows, in_whole = lookup_in(rows), lookup_in([whole])
         own, shared = {}, {}
+        row_keys = set().union(*rows)
         for field in self.setup.fields:
-            values = find_field(in_rows, field)
+            keys = {field, field.partition(".")[0]}
+            values = find_field(in_rows, field) if keys & row_keys else []
             if values.count(None) < len(values):
                 own[field] = [UNUSABLE if isinstance(value, list | dict) else value for value in values]
-            elif (value := find_field(in_whole, field)[0]) is not None:
+            elif not keys.isdisjoint(whole) and (value := find_field(in_whole, field)[0]) is not None:
                 shared[field] = _short(value)
         return Half(logged.side, time, _short(logged.stamp), len(rows), own, shared, _short(logged.id))
 
