@@ -18,8 +18,10 @@ COMMANDS = [
     "run",
     "replay",
     "audit",
+    "init",
     "validate",
     "simulate",
+    "export",
 ]
 
 

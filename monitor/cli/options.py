@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from monitor.errors import UserError
 
@@ -29,6 +29,25 @@ def chosen_model(settings: Settings, name: str | None) -> tuple[str, ModelConfig
         problem = "the config has several models" if name is None else f"the config has no model `{name}`"
         raise UserError(f"{problem}; give --model with one of: {', '.join(settings.models)}")
     return name, settings.models[name]
+
+
+def add_groups(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
+    add = parser.add_argument
+    add("--group", required=required, nargs="+", action="extend", metavar="COL", help="protected attributes")
+    add("--baseline", action="append", default=[], metavar="COL=GROUP", help="default: the largest group")
+    add("--edges", action="append", default=[], metavar="COL=X,Y", help="cut a numeric attribute into bands")
+
+
+def chosen_groups(args: argparse.Namespace) -> dict[str, dict[str, Any]]:
+    """A config's `groups`."""
+    groups: dict[str, dict[str, Any]] = {column: {} for column in args.group}
+    for option in ("baseline", "edges"):
+        for text in getattr(args, option):
+            column, _, value = text.partition("=")
+            if column not in groups or not value:
+                raise UserError(f"--{option} {text}: write COL=..., with one of {', '.join(groups)}")
+            groups[column][option] = value.split(",") if option == "edges" else value
+    return groups
 
 
 def duration(text: str) -> int:

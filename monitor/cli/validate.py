@@ -1,6 +1,7 @@
 """Check a config, and say what memory, disk and number of series to expect.
 
-It reads the config with the environment's overrides, as `run` would, and contacts nothing.
+It reads the config with the environment's overrides, as `run` would. It contacts nothing unless
+you give --connect, which only reads.
 """
 
 from __future__ import annotations
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 def arguments(parser: argparse.ArgumentParser) -> None:
     add_config(parser)
     add = parser.add_argument
+    add("--connect", action="store_true", help="also check the broker, the topics and their recent events")
     add("--per-day", type=positive_number, default=20_000, metavar="N", help="predictions (default: 20000)")
     add("--per-second", type=positive_number, metavar="N", help="predictions, in place of --per-day")
     add("--groups", type=_sized, nargs="+", default=[], metavar="ATTRIBUTE=N", help="how many (default: 5)")
@@ -62,6 +64,21 @@ def run(args: argparse.Namespace) -> None:
     for note in notes:
         say()
         say(note, "yellow")
+    if args.connect:
+        _check_topics(settings)
+
+
+def _check_topics(settings: Settings) -> None:
+    from monitor.cli.terminal import say
+    from monitor.onboarding.probe import check_topics
+
+    say()
+    faulty = False
+    for level, text in check_topics(settings):
+        say(f"{level:5}  {text}", {"ok": "green", "doubt": "yellow", "fault": "red"}[level])
+        faulty |= level == "fault"
+    if faulty:
+        raise UserError("the config does not fit the topics")
 
 
 def _disk_notes(settings: Settings, needs: dict[str, Needs]) -> Iterator[str]:

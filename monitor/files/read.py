@@ -29,7 +29,7 @@ READERS: dict[Kind, Reader] = {"csv": read_csv, "jsonl": read_json_lines, "parqu
 def read_table(path: Path | str, columns: Sequence[str] | None = None) -> pl.DataFrame:
     """Those of `columns` that the file has, or all. Nested fields get dotted names; CSV cells stay text."""
     with opened(Path(path)) as source:
-        table = _joined(list(READERS[source.kind](source, columns)), source)
+        table = joined(list(READERS[source.kind](source, columns)), source)
         if source.rejections:
             line, reason = source.rejections[0]
             raise UserError(f"line {line}: {REASONS[reason]}")
@@ -58,7 +58,7 @@ def read_events(
     if config.format.model_field:
         columns.append(Column("model", config.format.model_field, "word"))
     with opened(Path(path)) as source:
-        table = _joined(list(_parts(source, columns)), source)
+        table = joined(list(_parts(source, columns)), source)
         groups = [GROUP + name for name in config.groups]
         needs = [["id"]] * need_ids + [["label"]] * need_labels
         if stream == "predictions":
@@ -100,7 +100,7 @@ def _floats(column: pl.Series) -> pl.Series:
     return (values if bad is None else values.set(bad, math.inf)).alias(column.name)
 
 
-def _joined(parts: list[pl.DataFrame], source: Source) -> pl.DataFrame:
+def joined(parts: list[pl.DataFrame], source: Source) -> pl.DataFrame:
     """Where the parts disagree on a column's type, it becomes text."""
     columns = []
     for name in parts[0].columns:

@@ -13,8 +13,8 @@ from monitor.words import folded
 
 UNKNOWN_CLASS = -1.0
 
-_YES = frozenset({"1", "true", "yes", "y", "t"})
-_NO = frozenset({"0", "false", "no", "n", "f"})
+YES = frozenset({"1", "true", "yes", "y", "t"})
+NO = frozenset({"0", "false", "no", "n", "f"})
 # Never guessed to be the negative class, however common.
 _UNDECIDED = frozenset(
     {"maybe", "unknown", "pending", "review", "error", "n/a", "na", "nan", "null", "?", ""}
@@ -51,7 +51,7 @@ class Classes:
 
     def encode(self, words: pl.Series) -> Floats:
         """NaN where there is no word, and UNKNOWN_CLASS for a third class."""
-        if self._state.negative is None and self._state.positive not in _YES | _NO:
+        if self._state.negative is None and self._state.positive not in YES | NO:
             self._learn_negative(words)
         return recode(words, lambda word: self._known(self._spelt(word)))
 
@@ -69,8 +69,8 @@ class Classes:
         positive = self._state.positive
         if word in (positive, self._state.negative):
             return float(word == positive)
-        if positive in _YES | _NO and word in _YES | _NO:
-            return float((word in _YES) == (positive in _YES))
+        if positive in YES | NO and word in YES | NO:
+            return float((word in YES) == (positive in YES))
         return UNKNOWN_CLASS
 
     def _learn_negative(self, words: pl.Series) -> None:

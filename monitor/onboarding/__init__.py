@@ -1,0 +1,7 @@
+"""From a sample to a working config: what `init` and `validate --connect` do.
+
+columns    what each column of a sample holds
+roles      which of them are the score, the decision, the label, the id and the time
+draft      the commented config
+probe      a config against the live topics
+"""

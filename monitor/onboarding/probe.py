@@ -1,0 +1,161 @@
+"""Looks at live topics: for a sample, and to check a config against their recent events."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from io import BytesIO
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import polars as pl
+
+from monitor.config.events import Stream
+from monitor.config.kafka import KafkaConfig
+from monitor.config.model import ModelConfig
+from monitor.config.settings import Settings
+from monitor.daemon.routes import needs_headers, routes_by_topic
+from monitor.decode.events import FEATURE, GROUP, REASONS, Events
+from monitor.decode.layout import layout
+from monitor.decode.schemas import RegistryUnavailable
+from monitor.errors import Failure, UserError
+from monitor.files.jsonlines import read_json_lines
+from monitor.files.read import joined
+from monitor.files.source import Source
+from monitor.kafka import read_recent
+from monitor.kafka.libraries import open_client
+from monitor.ledger.codebook import Codebook, CodebookState
+from monitor.state.store import MemoryStore
+
+SAMPLE = 5000
+# Labels come late, so their predictions are looked for further back.
+PREDICTIONS_SEARCHED = 50_000
+
+
+class EmptyTopic(UserError):
+    """There is nothing to sample."""
+
+
+class Remark(NamedTuple):
+    level: Literal["ok", "doubt", "fault"]
+    text: str
+
+
+def sample_topic(kafka: KafkaConfig, topic: str) -> pl.DataFrame:
+    """A topic's recent JSON events, as `read_table` would give a file of them."""
+    values = [value for batch in read_recent(kafka, topic, SAMPLE) for value in batch.values]
+    if not values:
+        raise EmptyTopic(f"The topic {topic} is empty. Send some events, or give a sample FILE")
+    lines = b"\n".join(b" ".join(value.splitlines()) for value in values)
+    source = Source(Path(topic), "jsonl", BytesIO(lines + b"\n"), on_disk=False)
+    table = joined(list(read_json_lines(source, None)), source)
+    if 2 * table.height < len(values):
+        raise UserError(
+            f"Most records of {topic} are no JSON objects. Give a sample FILE, and set `format` in the config"
+        )
+    return table
+
+
+def check_topics(settings: Settings) -> Iterator[Remark]:
+    """Reads only, and commits nothing."""
+    topics = {topic for it in settings.models.values() if it.topics for topic in it.topics.streams()}
+    dead_letters = {settings.kafka.dead_letter_topic} if settings.kafka.dead_letter_topic else set()
+    with closing(open_client(settings.kafka)) as client:
+        present = client.describe(topics | dead_letters).keys()
+    yield Remark("ok", f"Kafka answers at {settings.kafka.bootstrap_servers}.")
+    for topic in sorted((topics | dead_letters) - present):
+        yield Remark("fault", f"The topic {topic} does not exist.")
+    for name, config in settings.models.items():
+        if config.topics is None:
+            yield Remark("fault", f"{name}: it has no `topics`.")
+        elif config.topics.streams().keys() <= present:
+            for level, text in _check_model(config, _recent_events(settings, name)):
+                yield Remark(level, f"{name}: {text}")
+
+
+def _recent_events(settings: Settings, name: str) -> dict[str, list[Events]]:
+    config, events = settings.models[name], {}
+    for topic, routes in routes_by_topic(settings, MemoryStore()).items():
+        for route in (route for route in routes if route.model == name):
+            count = PREDICTIONS_SEARCHED if route.decoder.stream == "predictions" else SAMPLE
+            batches = read_recent(settings.kafka, topic, count, headers=needs_headers(config))
+            try:
+                events[topic] = [route.decode(batch, time.time_ns() // 1_000_000) for batch in batches]
+            except RegistryUnavailable as outage:
+                raise Failure(str(outage)) from None
+    return events
+
+
+def _check_model(config: ModelConfig, events: dict[str, list[Events]]) -> Iterator[Remark]:
+    assert config.topics
+    codebook = Codebook(CodebookState(), config)
+    for topic, batches in events.items():
+        # Of a request and its response, only the later one gives an event.
+        if batches and config.topics.requests and not any(it.read for it in batches):
+            continue
+        unknown = codebook.write(batches, inline_labels=not config.topics.labels)[1].total()
+        yield from _losses(topic, batches, unknown, config.findings.quality)
+    predictions, labels = (_frame(events, stream) for stream in ("predictions", "labels"))
+    if predictions.height:
+        yield from _absent_fields(config, predictions, labels)
+    if predictions.height and labels.height:
+        yield _match(predictions["id"], labels["id"])
+    elif not config.topics.labels and not _has(predictions, "label"):
+        yield Remark("doubt", "there are no labels, so error rates cannot be measured.")
+
+
+def _losses(topic: str, batches: list[Events], unknown: int, tolerance: float) -> Iterator[Remark]:
+    if not (read := sum(events.read for events in batches)):
+        yield Remark("doubt", f"{topic} has no events for it yet, so nothing was checked there.")
+        return
+    rejected = sum((events.rejected for events in batches), Counter(unknown_class=unknown))
+    level: Literal["doubt", "fault"] = "fault" if rejected.total() > tolerance * read else "doubt"
+    usable = f"{max(read - rejected.total(), 0):,} of the last {read:,} events on {topic} are usable."
+    yield Remark(level if rejected else "ok", usable)
+    for reason, count in rejected.most_common():
+        why = REASONS.get(reason, "The class is neither `positive` nor `negative`.")
+        yield Remark(level, f"{count:,} would be rejected as {reason}. {why}")
+    for column, count in sum((events.bad_values for events in batches), Counter[str]()).most_common():
+        yield Remark(
+            "doubt", f"{count:,} values of {column.split(':')[-1]} on {topic} would count as missing."
+        )
+
+
+def _absent_fields(config: ModelConfig, predictions: pl.DataFrame, labels: pl.DataFrame) -> Iterator[Remark]:
+    later = config.topics and config.topics.attributes and not labels.height
+    for name, field, _ in layout(config, "predictions"):
+        if name.startswith((GROUP, FEATURE)) and not _has(predictions, name) and not _has(labels, name):
+            yield Remark("doubt" if later else "fault", f"no recent event has a usable `{field}`.")
+    if not _has(predictions, "score"):
+        yield Remark(
+            "doubt", f"no recent prediction has a `{config.fields.score}`; only decisions are watched."
+        )
+    if config.topics and config.topics.labels and labels.height and not _has(labels, "label"):
+        yield Remark("fault", f"no recent label event has a `{config.fields.label}`.")
+
+
+def _match(predictions: pl.Series, labels: pl.Series) -> Remark:
+    """Ids describe people, so only their shapes are shown."""
+    searched = f"the last {len(predictions):,} predictions"
+    if matched := int(labels.is_in(predictions.implode()).sum()):
+        return Remark("ok", f"{matched:,} of the last {len(labels):,} labels have their id among {searched}.")
+    none = f"none of the last {len(labels):,} labels has its id among {searched}"
+    if labels.str.to_lowercase().is_in(predictions.str.to_lowercase().implode()).any():
+        return Remark("fault", f"{none}: the ids differ in letter case.")
+    ours, theirs = (
+        ids.str.replace_all(r"\d*\p{L}[\p{L}\d]*", "x").str.replace_all(r"\d+", "9")
+        for ids in (predictions, labels)
+    )
+    if theirs.is_in(ours.implode()).any():
+        return Remark("doubt", f"{none}. They look alike, so these labels may be for older predictions.")
+    shapes = f"{ours.mode().sort()[0][:40]} and the labels' like {theirs.mode().sort()[0][:40]}"
+    return Remark("fault", f"{none}. The predictions' ids are shaped like {shapes}. Check `fields.id`.")
+
+
+def _frame(events: dict[str, list[Events]], stream: Stream) -> pl.DataFrame:
+    frames = [it.frame for batches in events.values() for it in batches if it.stream == stream]
+    return pl.concat(frames, how="diagonal") if frames else pl.DataFrame()
+
+
+def _has(frame: pl.DataFrame, column: str) -> bool:
+    return column in frame.columns and frame[column].count() > 0
