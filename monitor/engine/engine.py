@@ -60,9 +60,22 @@ class Engine:
         self.models: dict[str, Model] = {}
         for name, config in models.items():
             self._state.models.setdefault(name, len(self._state.models))
-            cabinet = HashedCabinet(store.rows, self._prefix(name), self._state.secret)
-            self.models[name] = Model(name, config, self._space(name), cabinet, self._pages, tick)
-            self.models[name].start()
+            self._open(name, config, tick).start()
+
+    @classmethod
+    def as_stored(cls, store: Store) -> "Engine":
+        """For reading only: every model that the store holds, under the config that it last ran with."""
+        engine = cls({}, store)
+        for name in engine._state.models:
+            config = ModelConfig.model_validate(load_state(engine._space(name)).config)
+            model = engine._open(name, config, lambda: None)
+            model.tallies.configure(model.reference.state.bins, model.now)
+        return engine
+
+    def _open(self, name: str, config: ModelConfig, tick: Callable[[], None]) -> Model:
+        cabinet = HashedCabinet(self._store.rows, self._prefix(name), self._state.secret)
+        self.models[name] = Model(name, config, self._space(name), cabinet, self._pages, tick)
+        return self.models[name]
 
     @property
     def checkpoint(self) -> Any:
