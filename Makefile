@@ -3,7 +3,7 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint r
 # Further arguments for pytest, as in: make test ARGS="tests/kafka -x"
 ARGS ?=
 
-.PHONY: help demo test test-slow fuzz kafka lint format pins test-tools
+.PHONY: help demo test test-slow fuzz kafka lint format generate pins test-tools
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-11s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -32,6 +32,9 @@ lint: .venv/.dev ## Check style and types
 format: .venv/.dev ## Fix what ruff can fix
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+
+generate: .venv/.dev ## Rewrite the alert rules, dashboards and reference docs from the code
+	$(BIN)/python -m scripts.generate
 
 pins: ## Rewrite requirements.txt from .venv
 	scripts/pin-requirements

@@ -93,11 +93,11 @@ def show_findings(changes: Iterable[Mapping[str, Any]]) -> None:
     alarms = [change for change in still_open if change["kind"] != "insufficient_data"]
     say("Open findings" if alarms else "No open findings.", "bold")
     for change in alarms:
-        say(f"  {change['kind']}: {change['message']}", "red")
+        say(f"  {change['kind']}: {change['message']}", "dim" if change.get("follows") else "red")
     if closed:
-        say(f"{closed} opened and closed again.")
+        say(f"Opened and closed again: {closed}. --findings lists them.")
     if unjudged := len(still_open) - len(alarms):
-        say(f"{unjudged} comparisons have too little data to be judged.")
+        say(f"Too little data to judge: {unjudged}. --findings says where.")
 
 
 def _figures(samples: Iterable[Samples], window: str) -> Figures:

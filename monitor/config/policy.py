@@ -16,6 +16,9 @@ Criterion = Literal[
     "calibration",
 ]
 
+# PromQL can copy only labels that it names, so the alert rules carry these and no others.
+RoutingLabel = Literal["team", "owner", "service", "product", "environment", "priority", "channel"]
+
 
 class ReferenceConfig(Section):
     path: ConfigPath | None = Field(None, description="A file of predictions, with labels if you have them.")
@@ -76,7 +79,9 @@ class Findings(Section):
         0.05, description="The largest rise in the share of missing, unseen or rejected values that is none."
     )
     population: float = Field(1.5, gt=1, description="The factor by which a group's odds may change.")
-    routing: dict[str, Word] = Field({}, description="Labels added to this model's alerts: `{team: risk}`.")
+    routing: dict[RoutingLabel, Word] = Field(
+        {}, description="Labels added to this model's alerts: `{team: risk}`."
+    )
 
 
 class Limits(Section):

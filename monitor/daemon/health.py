@@ -9,6 +9,7 @@ from importlib.metadata import version
 from monitor.catalogue import Samples, declare, each
 from monitor.config.settings import Settings
 from monitor.daemon.intake import Intake
+from monitor.export import policy
 from monitor.kafka import GAP_REASONS, DeadLetters
 from monitor.times import SECOND
 
@@ -57,6 +58,7 @@ _RSS_UNIT = 1 if sys.platform == "darwin" else 1024
 def of_process(settings: Settings, *, started: int, state_size: int, reloaded: bool) -> Iterator[Samples]:
     yield Samples(BUILD, 1, {"release": _RELEASE})
     yield Samples(MODEL, [1] * len(settings.models), rows=each("model", list(settings.models)))
+    yield from policy.samples(settings.models)
     yield Samples(STARTED, started / SECOND)
     yield Samples(MEMORY, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _RSS_UNIT)
     yield Samples(STATE_SIZE, state_size)

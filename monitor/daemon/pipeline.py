@@ -26,6 +26,7 @@ from monitor.daemon.source import Source
 from monitor.decode.events import Events
 from monitor.engine.engine import Engine
 from monitor.errors import UserError
+from monitor.export import policy
 from monitor.kafka import DeadLetters, Gap, Reader
 from monitor.state.store import Store
 
@@ -78,6 +79,7 @@ class Pipeline:
         yield from self.engine.evaluate()
         yield from health.of_time(self.intake, self._clock.now(), self._clock.step)
         if self._on_kafka:
+            yield from policy.topics(self.settings.models)
             yield from health.of_kafka(self.intake, self._gaps, self._lost, self._dead_letters)
 
     def close(self) -> None:

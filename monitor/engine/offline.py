@@ -85,8 +85,6 @@ def audit(config: ModelConfig, events: Events, name: str = "audit") -> Model:
     rows, unknown = table_rows(timeless, config, model.codebook, versions=False)
     model.state.intake.count([timeless], unknown, 0)
     model.reference.take_bins(rows)
-    # Only the daily bucket is read.
-    model.tallies.levels.move_on(365 * DAY, [], 365 * DAY)
     model.tallies.add(Changes.adding(rows), model.tallies.whole())
     model.look(DAY, final=True)
     return model

@@ -1,0 +1,102 @@
+"""Findings as a page tells them, from a model's open ones or from its journal."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from msgspec import Struct, structs
+
+from monitor.findings.book import BookState
+from monitor.findings.finding import Key
+from monitor.findings.kinds import KINDS
+from monitor.times import iso
+
+KEY = ("version", "kind", "attribute", "group", "subject")
+_URGENCY = ("page", "ticket", "info")
+
+
+class Told(Struct):
+    model: str
+    version: str
+    kind: str
+    attribute: str
+    group: str
+    subject: str
+    severity: str
+    message: str
+    opened: str
+    evidence: dict[str, Any]
+    follows: tuple[str, ...] | None = None
+    closed: str | None = None
+    reason: str | None = None  # for closing
+    followers: list["Told"] = []
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return tuple(getattr(self, name) for name in KEY)
+
+    @property
+    def is_alarm(self) -> bool:
+        """False where it only says that something cannot be judged."""
+        return self.kind not in KINDS or KINDS[self.kind].notifies
+
+
+def open_now(model: str, book: BookState) -> list[Told]:
+    return [
+        Told(
+            model,
+            *_spelt(each.key),
+            each.severity,
+            each.facts.message,
+            iso(each.opened),
+            dict(each.facts.evidence),
+            each.follows and _spelt(each.follows),
+        )
+        for each in book.open
+    ]
+
+
+def open_during(entries: Iterable[Mapping[str, Any]], start: int, end: int) -> list[Told]:
+    """Those of a journal that were open at some time from `start` until before `end`."""
+    first, last = iso(start), iso(end)
+    episodes: dict[tuple[str, ...], Told] = {}
+    for entry in entries:
+        if entry["what"] == "finding" and entry["opened"] < last:
+            told = Told(
+                *(entry[name] for name in ("model", *KEY, "severity", "message", "opened", "evidence")),
+                follows=entry["follows"] and tuple(entry["follows"][name] for name in KEY),
+            )
+            episode = (*told.key, told.opened)
+            if entry["state"] == "closed":
+                told = episodes.setdefault(episode, told)
+                told.closed, told.reason = entry["time"], entry["reason"]
+            elif entry["time"] < last:
+                episodes[episode] = told
+    return [told for told in episodes.values() if told.closed is None or told.closed >= first]
+
+
+def alarms(findings: Iterable[Told]) -> list[Told]:
+    """Each finding that notifies, with those under it that it notifies for. The most urgent come first."""
+    findings = [structs.replace(each, followers=[]) for each in findings if each.is_alarm]
+    leaders: dict[tuple[str, ...] | None, list[Told]] = {}
+    for each in findings:
+        if not each.follows:
+            leaders.setdefault(each.key, []).append(each)
+    shown = []
+    for each in findings:
+        # A follower that has outlived its leader must not hide under a closed finding.
+        outlasting = (it for it in leaders.get(each.follows, ()) if _outlasts(it, each))
+        leader = next(outlasting, None)
+        (leader.followers if leader else shown).append(each)
+    return sorted(shown, key=urgency)
+
+
+def urgency(finding: Told) -> tuple[bool, int, str]:
+    return finding.closed is not None, _URGENCY.index(finding.severity), finding.opened
+
+
+def _outlasts(leader: Told, follower: Told) -> bool:
+    return leader.closed is None or (follower.closed is not None and follower.opened <= leader.closed)
+
+
+def _spelt(key: Key) -> tuple[str, str, str, str, str]:
+    return key.version, key.kind, key.slice.attribute, key.slice.group, key.subject

@@ -1,0 +1,50 @@
+"""Numbers as a page writes them."""
+
+from math import isfinite
+
+from monitor.findings.wording import percent, points
+from monitor.pages.blocks import Unit
+from monitor.times import moment
+from monitor.words import printable
+
+UNDEFINED = "–"
+_DURATIONS = ((86_400, "days"), (3600, "hours"), (60, "min"))
+
+
+def written(value: object, unit: Unit = "text") -> str:
+    """
+    >>> written(-0.204, "points"), written(1234.0, "count"), written(1800, "seconds"), written(None)
+    ('−20.4', '1,234', '30 min', '–')
+    """
+    if isinstance(value, str):
+        return printable(value)
+    if not isinstance(value, int | float) or not isfinite(value):
+        return UNDEFINED
+    return moment(int(value)) if unit == "time" else _number(value, unit).replace("-", "−")
+
+
+def _number(value: float, unit: Unit) -> str:
+    if unit == "share":
+        return percent(value)
+    if unit == "points":
+        return points(value)
+    if unit == "seconds":
+        size, name = next(((size, name) for size, name in _DURATIONS if value >= 2 * size), (1, "s"))
+        return f"{value / size:,.0f} {name}"
+    sign = "+" if unit == "change" else ""
+    if unit == "count" or abs(value) >= 1000:
+        return f"{value:{sign},.0f}"
+    return f"{value:{sign}.3f}" if abs(value) < 10 else f"{value:{sign}.1f}"
+
+
+def tick(value: float, unit: Unit) -> str:
+    """A round number on an axis.
+
+    >>> tick(-0.2, "points"), tick(0.5, "share"), tick(0, "points")
+    ('−20', '50%', '0')
+    """
+    if unit == "time":
+        return moment(int(value)).removesuffix(" UTC").removesuffix(" 00:00")
+    sign = "+" if value and unit in ("points", "change") else ""
+    scaled = round(100 * value if unit in ("points", "share") else value, 9) or 0
+    return f"{scaled:{sign},.12g}".replace("-", "−") + ("%" if unit == "share" else "")

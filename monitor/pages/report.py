@@ -1,0 +1,193 @@
+"""A report's facts: what happened to one model over a span, from its tallies and its journal."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from importlib.metadata import version
+from typing import Any
+
+import yaml
+from msgspec import Struct
+
+from monitor.catalogue import Samples
+from monitor.config.model import ModelConfig
+from monitor.engine.model import Model
+from monitor.ledger.versions import ALL
+from monitor.pages import render
+from monitor.pages.blocks import Column, Section, Table
+from monitor.pages.capture import page_samples, view_of
+from monitor.pages.catalogue import sections
+from monitor.pages.definitions import definitions
+from monitor.pages.figures import Figures
+from monitor.pages.findings import Told, alarms, open_during, open_now
+from monitor.pages.periods import Period
+from monitor.pages.status import State, counted
+from monitor.pages.view import View
+from monitor.stats import drift
+from monitor.stats.catalogue import statistics
+from monitor.tally.sheet import Pace
+from monitor.times import DAY, HOUR, MINUTE, WEEK, ceil_to, floor_to, iso, moment
+
+ROOM = (500, 100)
+# A plot has at most this many points, and fewer while one would have too few predictions.
+MOST_STEPS, FEWEST_STEPS, ROWS_PER_STEP = 60, 12, 2000
+_STEPS = (5 * MINUTE, 20 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR, DAY, 2 * DAY, *(n * WEEK for n in (1, 2, 4, 13, 52)))
+_JOURNAL = [Column("time", "When"), Column("what", "What")]
+
+
+class Part(Struct):
+    """Figures under one config and one reference."""
+
+    title: str
+    sections: list[Section]
+    definitions: dict[str, str]
+    config: list[str]
+
+
+class Report(Struct):
+    title: str
+    state: State
+    headline: str
+    about: str
+    timed: bool
+    problems: list[str]
+    findings: list[Told]
+    unjudged: list[Told]
+    parts: list[Part]
+    journal: Table | None = None
+
+    def html(self) -> bytes:
+        return render.html("report", self, release=version("gapwatch"))
+
+
+def of_audit(model: Model, samples: Sequence[Samples], title: str, config: Mapping[str, Any]) -> Report:
+    findings = open_now(model.name, model.book.state)
+    view = view_of(model, model.window("all", model.windows()["all"]), Figures(samples), findings, 0)
+    about = f"An audit of {counted(int(view.sizes[0]), 'row')}."
+    part = Part("", sections(replace(view, room=ROOM)), definitions(model.config, 0), _lines(config))
+    return _report(title, about, findings, [part], [], timed=False)
+
+
+def of_replay(model: Model, min_count: int, source: str, *, timed: bool) -> Report:
+    about = f"A replay of {source}." + ("" if timed else " The rows have no times, and are taken as a second apart.")
+    whole = Period(0, model.now + 1, model)
+    return of_span([whole], 0, whole.end, min_count, about, totals=list(model.health()))
+
+
+def of_span(
+    periods: Sequence[Period], start: int, end: int, min_count: int, about: str, totals: Sequence[Samples] = ()
+) -> Report:
+    """`start` and `end` are midnights, or lie beyond the data. `totals` are figures since the first event."""
+    latest = periods[-1].model
+    entries = list(latest.journal.entries())
+    kept_from = max(latest.tallies.levels.floors(Pace.DAYS)[DAY], 0)
+    first, last = max(start, kept_from, latest.tallies.state.earliest), min(end, latest.now + 1)
+    spans = [(max(first, it.start), min(last, it.end), it.model) for it in periods]
+    spans = [span for span in spans if span[0] < span[1]]
+    problems, parts, rows = list(_outages(entries, start, end)), [], 0
+    if kept_from > max(start, latest.tallies.state.earliest):
+        problems.append(f"Nothing from before {moment(kept_from)} is kept; see `history` in the config.")
+    elif start and spans and first - start >= DAY:
+        problems.append(f"Monitoring began at {moment(first)}.")
+    if spans and end - last > DAY:
+        problems.append(f"The state reaches only to {moment(last)}.")
+    for begins, ends, model in spans:
+        view = _view(model, begins, ends, open_during(entries, begins, ends), min_count, totals)
+        title = f"{_day(begins)} to {_day(ends - 1)}" if len(spans) > 1 else ""
+        parts.append(Part(title, sections(view), definitions(model.config, min_count), _lines(_stated(model.config))))
+        rows += int(model.window("span", model.tallies.levels.cover(begins, ends, DAY))["decisions"][0].sum())
+    if rows:
+        count = counted(rows, "prediction") if rows >= min_count else "A few predictions"
+        about += f" {count}, from {moment(first)} to {moment(last - 1)}."
+    else:
+        problems.append("There are no predictions in this span.")
+    # The last look of a file comes just after its last event.
+    findings = open_during(entries, start, end + bool(totals))
+    report = _report(latest.name, about, findings, parts, problems, timed=True)
+    report.journal = Table(_JOURNAL, list(_changes(entries, start, end)), title="")
+    return report
+
+
+def _report(
+    title: str, about: str, findings: list[Told], parts: list[Part], problems: list[str], *, timed: bool
+) -> Report:
+    raised, unjudged = alarms(findings), [each for each in findings if not each.is_alarm]
+    state: State = "waiting"
+    if raised:
+        state, headline = "findings", counted(len(raised), "finding")
+    elif problems:
+        headline = "No findings, but the span was not fully watched"
+    elif any(each.attribute == "all" and not each.closed for each in unjudged):
+        headline = "No findings, but not every criterion could be judged"
+    else:
+        state, headline = "ok", "No findings"
+    return Report(title, state, headline, about, timed, problems, raised, unjudged, parts)
+
+
+def _view(model: Model, start: int, end: int, findings: list[Told], min_count: int, totals: Sequence[Samples]) -> View:
+    levels = model.tallies.levels
+    runs = levels.cover(start, end, DAY)
+    window, *versions = (
+        model.window("span", runs, name, min_count) for name in (ALL, *(it.name for it in model.codebook.versions.live))
+    )
+    figures = Figures([*totals, *page_samples(window, findings)])
+    for each in (window, *versions):
+        figures.add(statistics(each))
+    if window.reference["decisions"][0].sum() >= min_count:
+        figures.add(drift.reference_samples(window.reference, model.name))
+    width = _step(model, start, end, int(window["decisions"][0].sum()))
+    origin, steps = floor_to(start, min(width, DAY)), []
+    for time in range(origin, end, width):
+        until = min(time + width, ceil_to(end, min(width, DAY)))
+        step = model.window("span", levels.cover(time, until), min_count=min_count)
+        steps.append((time, view_of(model, step, Figures(statistics(step)), (), time)))
+    return replace(view_of(model, window, figures, findings, end - 1), room=ROOM, steps=steps)
+
+
+def _step(model: Model, start: int, end: int, rows: int) -> int:
+    floors = model.tallies.levels.floors(Pace.HOURS)
+    most = min(max(rows // ROWS_PER_STEP, FEWEST_STEPS), MOST_STEPS)
+    usable = (
+        step
+        for step in _STEPS
+        if step >= DAY or any(step % width == 0 and floor <= floor_to(start, step) for width, floor in floors.items())
+    )
+    return next((step for step in usable if end - start <= most * step), _STEPS[-1])
+
+
+def _outages(entries: Sequence[Mapping[str, Any]], start: int, end: int) -> Iterator[str]:
+    for entry in entries:
+        if entry["time"] < iso(end) and entry.get("until", entry["time"]) >= iso(start):
+            if entry["what"] == "outage":
+                yield f"{entry['message']} from {render.moment(entry['time'])} to {render.moment(entry['until'])}."
+            elif entry["what"] == "records_lost":
+                yield f"Records were lost unread at {render.moment(entry['time'])}. {entry['message']}."
+
+
+def _changes(entries: Sequence[Mapping[str, Any]], start: int, end: int) -> Iterator[dict[str, str]]:
+    for entry in entries:
+        if not iso(start) <= entry["time"] < iso(end):
+            continue
+        if entry["what"] == "reference":
+            what = f"New reference: {entry['source']}, {counted(entry['rows'], 'row')}."
+        elif entry["what"] == "config":
+            what = f"The config changed: {', '.join(entry['changed'])}."
+        elif entry["what"] == "acceptance":
+            gap = f"{entry['attribute']}={entry['group']} up to {100 * entry['tolerance']:g} points"
+            what = f"{'Accepted' if entry['state'] == 'accepted' else 'No longer accepted'}: a gap of {gap}. Reason: {entry['reason']}"
+        else:
+            continue
+        at_start = entry["time"] == iso(0)
+        yield {"time": "At the start" if at_start else render.moment(entry["time"]), "what": what}
+
+
+def _stated(config: ModelConfig) -> dict[str, Any]:
+    """Without how events arrive, which may name hosts and accounts."""
+    return config.model_dump(mode="json", exclude={"format", "topics"}, exclude_none=True)
+
+
+def _lines(config: Mapping[str, Any]) -> list[str]:
+    return yaml.safe_dump(dict(config), sort_keys=False, default_flow_style=None, allow_unicode=True, width=100).splitlines()
+
+
+def _day(time: int) -> str:
+    return iso(time)[:10]

@@ -1,0 +1,1 @@
+"""One file for each section of a page. `monitor.pages.catalogue` puts them in order."""

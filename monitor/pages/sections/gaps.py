@@ -1,0 +1,66 @@
+"""Each group's gap to its baseline, against the tolerance."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from monitor.pages.blocks import Block, GapRow, Gaps, Section
+from monitor.pages.view import View, rate_name, rate_units
+
+MOST_RATES = 6
+
+
+def section(view: View) -> Section:
+    blocks: list[Block] = [*panels(view, "gap", "rate", "fairness_gap", view.judged)]
+    warning = ""
+    if not blocks:
+        # Decisions need no labels.
+        others = [rate for rate in view.choices("gap", "rate") if rate not in view.judged]
+        blocks += list(panels(view, "gap", "rate", "fairness_gap", others))[:1]
+        if view.judged:
+            warning = "The rates that the criteria compare cannot be measured in this span."
+    return Section(
+        "gaps",
+        "Gaps between groups",
+        "Each group against its baseline, with the 95% interval. The shaded band is the tolerance. A finding "
+        "needs stronger evidence than one interval outside it, and may rest on a longer or shorter span.",
+        blocks,
+        warning,
+    )
+
+
+def panels(view: View, gap: str, level: str, kind: str, rates: list[str]) -> Iterator[Gaps]:
+    """A panel of groups for each rate, and a folded one of intersections. `gap` and `level` are metrics."""
+    baselines = set(view.baselines.tolist())
+    rates = sorted(rates, key=lambda rate: not view.about(kind, subject=rate))
+    for rank, rate in enumerate(rates):
+        gaps, levels = view.estimates(gap, rate=rate), view.values(level, rate=rate).tolist()
+        tolerance, flagged = view.tolerance(rate), view.about(kind, subject=rate)
+        detectable = view.values(f"detectable_{gap}", rate=rate).tolist()
+        for crossed in (False, True):
+            positions, left_out = view.listed(crossed=crossed, first=flagged)
+            if all(np.isnan(gaps[i].value) for i in positions):
+                continue
+            rows = [
+                GapRow(
+                    **view.slices.labels[i],
+                    baseline=i in baselines,
+                    rate=levels[i],
+                    gap=gaps[i],
+                    tolerance=tolerance[i],
+                    detectable=detectable[i],
+                    finding=i in flagged,
+                )
+                for i in positions
+            ]
+            name, finding = rate_name(rate), any(row.finding for row in rows)
+            yield Gaps(
+                rate,
+                rate_units(rate)[1],
+                rows,
+                title=name[0].upper() + name[1:] + (", by intersection" if crossed else ""),
+                note="" if rate in view.judged else "No criterion compares this rate.",
+                finding=finding,
+                folded=crossed or rank >= MOST_RATES,
+                left_out=left_out,
+            )

@@ -1,0 +1,44 @@
+"""Every rate by group, and the counts behind them."""
+
+from typing import Any
+
+import numpy as np
+
+from monitor.pages.blocks import Block, Column, Section
+from monitor.pages.view import View, rate_name, rate_units
+
+SHORT = {"tpr": "TPR", "fpr": "FPR", "ppv": "PPV", "npv": "NPV", "mae": "MAE", "rmse": "RMSE"}
+
+
+def section(view: View) -> Section | None:
+    if view.sizes[0] == 0 and view.labelled[0] == 0:
+        return None
+    sizes = [
+        (Column("predictions", "Predictions", "count"), view.sizes),
+        (Column("labelled", "Labelled", "count"), view.labelled),
+    ]
+    by_class: dict[str, list[tuple[Column, Any]]] = {"": []}
+    for rate in view.choices("rate", "rate"):
+        base, _, of_class = rate.partition(":")
+        column = Column(rate, SHORT.get(base, rate_name(base).capitalize()), rate_units(rate)[0])
+        by_class.setdefault(of_class, []).append((column, view.estimates("rate", rate=rate)))
+    overall = by_class.pop("")
+    counts = [
+        *((Column(it, it.upper(), "count"), view.values("confusion", outcome=it)) for it in view.choices("confusion", "outcome")),
+        (Column("f1", "F1", "number"), view.values("f1")),
+        (Column("roc_auc", "ROC AUC", "number"), view.values("roc_auc")),
+    ]
+    withheld = np.nansum(view.values("withheld"))
+    note = "A dash is a value that is undefined" + (", or withheld as too few people are in it." if withheld else ".")
+    blocks: list[Block] = [
+        view.table("By group", [*sizes, *overall], note=note),
+        *(view.table(f"Class {name}", columns, folded=True) for name, columns in by_class.items()),
+        view.table("By intersection", [*sizes, *overall], crossed=True, folded=True),
+        view.table("Confusion counts", counts, folded=True),
+    ]
+    return Section(
+        "rates",
+        "Rates",
+        "With 95% intervals. Predictions count when they were made, and labels when they became known.",
+        blocks,
+    )

@@ -1,0 +1,28 @@
+"""Reasons not to take a page at face value. While there is one, it never says that all is well."""
+
+from collections.abc import Iterable, Iterator
+
+from monitor.pages.figures import Figures
+
+# A metric, the value that means trouble (None: any but 0), and what to say of it.
+Check = tuple[str, int | None, str]
+
+OF_MONITOR: list[Check] = [
+    ("kafka_reachable", 0, "The Kafka brokers do not answer, so no new events are read."),
+    ("kafka_topic_exists", 0, "The topic {topic} does not exist."),
+    ("kafka_unanswered_partitions", None, "Not every partition of {topic} answers, so time stands still."),
+    ("config_reload_success", 0, "The last config was refused, and the one before it runs. See the log."),
+    ("clock_step_seconds", None, "The system clock has jumped, and is not believed yet."),
+]
+OF_MODEL: list[Check] = [
+    ("evaluation_success", 0, "The evaluation of {model} failed, so it has no statistics. See the log."),
+    ("kafka_awaiting_registry", 1, "The Schema Registry does not answer, so {model} reads no events."),
+    ("catching_up", 1, "{model} is working through a backlog, so its numbers describe the past."),
+]
+
+
+def trouble(figures: Figures, checks: Iterable[Check], **labels: str) -> Iterator[str]:
+    for metric, bad, sentence in checks:
+        for own, value in figures.series(metric, **labels):
+            if value != 0 if bad is None else value == bad:
+                yield sentence.format_map(own)

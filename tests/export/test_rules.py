@@ -1,0 +1,218 @@
+"""The committed rules under `promtool test rules`."""
+
+import subprocess
+
+import pytest
+import yaml
+
+from monitor.export.rules import ALERTS
+from monitor.export.rules.findings import alert_name
+from monitor.findings.kinds import KINDS
+from tests.export.scenarios import (
+    DAY,
+    FAILURES,
+    HEALTHY,
+    HOUR,
+    MODEL,
+    PREDICTIONS,
+    TOPIC,
+    always,
+    between,
+    down,
+    finding,
+    now,
+    stuck,
+)
+from tests.services import require
+from tests.services.process import ROOT
+
+SUMMARIES = {alert.name: alert.summary for alert in ALERTS}
+OURS = {"model": "credit", "team": "risk"}
+GAP = {finding("fairness_gap", "page"): between(5, 10**9, 1)}
+
+
+@pytest.fixture
+def promtool(tmp_path):
+    def check(instances, firing, told=()):
+        """`firing` names all alerts that fire, by minute, once for each. `told` gives some in full."""
+        step = 1 if max(firing) < DAY else 4
+        # The target's own labels, `team` among them, must reach no alert.
+        inputs = [
+            {
+                "series": f'gapwatch_{name[:-1]},job="any",instance="{instance}",team="platform"}}'.replace(
+                    "{,", "{"
+                ),
+                "values": _values(values, range(0, max(firing) + step, step)),
+            }
+            for instance, series in instances.items()
+            for name, values in series.items()
+        ]
+        counts = [
+            {
+                "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',
+                "eval_time": f"{minute}m",
+                "exp_samples": [
+                    {"labels": f'{{alertname="{name}"}}', "value": names.count(name) or 1}
+                    for name in {*names, "GapwatchWatchdog"}
+                ],
+            }
+            for minute, names in firing.items()
+        ]
+        test = {"interval": f"{step}m", "input_series": inputs, "promql_expr_test": counts}
+        suite = {
+            "rule_files": [str(ROOT / "config/prometheus/alerts.yml")],
+            "evaluation_interval": f"{step}m",
+            "tests": [test | {"alert_rule_test": list(told)}],
+        }
+        (tmp_path / "test.yml").write_text(yaml.safe_dump(suite, width=10**9))
+        command = [require("promtool"), "test", "rules", tmp_path / "test.yml"]
+        result = subprocess.run(command, capture_output=True, text=True, check=False)
+        assert result.returncode == 0, result.stdout + result.stderr
+
+    return check
+
+
+def _values(series, minutes):
+    values = [series(minute) for minute in minutes]
+    return " ".join(
+        str(value) if value is not None else "_" if before is None else "stale"
+        for before, value in zip([None, *values], values, strict=False)
+    )
+
+
+def alert(name, minute, description, **labels):
+    annotations = {
+        "summary": SUMMARIES[name],
+        "description": description,
+        "runbook_url": f"docs/runbooks.md#{name.lower()}",
+    }
+    expected = [{"exp_labels": labels, "exp_annotations": annotations}]
+    return {"alertname": name, "eval_time": f"{minute}m", "exp_alerts": expected}
+
+
+def finding_alert(kind, minute, severity, message="It is worse."):
+    about = {"version": "all", "kind": kind, "attribute": "race", "group": "asian", "subject": "tpr"}
+    return alert(
+        alert_name(kind), minute, f"credit: {message}", **OURS, **about, severity=severity, about="model"
+    )
+
+
+def test_every_alert_has_a_case():
+    own_tests = {"GapwatchAbsent", "GapwatchWatchdog"}
+    assert set(SUMMARIES) == {*map(alert_name, KINDS), *FAILURES, *own_tests}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_finding_is_quiet_then_fires_then_resolves(promtool, kind):
+    severity = "ticket" if KINDS[kind].notifies else "info"
+    series = HEALTHY | {finding(kind, severity): between(5, 10, 1)}
+    promtool({"a": series}, {4: [], 5: [alert_name(kind)], 10: []}, [finding_alert(kind, 5, severity)])
+
+
+@pytest.mark.parametrize("name", FAILURES)
+def test_a_failure_is_quiet_then_fires_once_for_two_instances_then_resolves(promtool, name):
+    case = FAILURES[name]
+    quiet, firing, resolved = case.minutes
+    labels = OURS | case.labels | {"severity": case.severity, "about": "monitor"}
+    promtool(
+        dict.fromkeys("ab", HEALTHY | case.series),
+        {quiet: [], firing: [name], resolved: []},
+        [alert(name, firing, f"credit: {case.description}", **labels)],
+    )
+
+
+def test_a_gapwatch_that_was_never_seen_is_absent_and_the_watchdog_always_fires(promtool):
+    absent = "No scrape target serves gapwatch's metrics, so no model is being watched."
+    watchdog = "Send this alert to a dead man's switch, which tells you when it stops coming."
+    promtool(
+        {"a": down(HEALTHY, 0, 10)},
+        {4: [], 6: ["GapwatchAbsent"], 10: []},
+        [
+            alert("GapwatchAbsent", 6, absent, severity="page", about="monitor"),
+            alert("GapwatchWatchdog", 0, watchdog, severity="none", about="monitor"),
+        ],
+    )
+
+
+def test_a_finding_that_follows_another_raises_no_alert(promtool):
+    promtool(
+        {"a": HEALTHY | GAP | {finding("feature_drift", "info"): always(1)}}, {9: ["GapwatchFairnessGap"]}
+    )
+
+
+def test_a_backlogs_findings_are_quiet_unless_still_open_at_its_end(promtool):
+    past = {
+        f"catching_up{{{MODEL}}}": between(0, 30, 1, 0),
+        finding("data_quality", "page"): between(5, 20, 1),
+    }
+    promtool({"a": HEALTHY | GAP | past}, {10: [], 29: [], 30: ["GapwatchFairnessGap"]})
+
+
+def test_alerts_outlive_the_monitor_until_its_successor_has_caught_up(promtool):
+    broken = HEALTHY | GAP | {"config_reload_success{}": always(0)}
+    successor = down(HEALTHY | {f"catching_up{{{MODEL}}}": between(0, 130, 1, 0)}, 0, 100)
+    held = ["GapwatchFairnessGap", "GapwatchReloadRefused"]
+    unchecked = "credit: gapwatch is down or catching up, so this could not be checked again."
+    promtool(
+        {"a": down(broken, 20), "b": successor},
+        {19: held, 21: held, 99: [*held, "GapwatchDown"], 129: held[:1], 130: []},
+        [
+            finding_alert("fairness_gap", 99, "page"),
+            alert("GapwatchReloadRefused", 99, unchecked, **OURS, severity="ticket", about="monitor"),
+        ],
+    )
+
+
+def test_instances_that_disagree_give_one_alert_and_one_may_stop(promtool):
+    milder = HEALTHY | {finding("fairness_gap", "ticket", "It is a little worse."): between(5, 99, 1)}
+    one = ["GapwatchFairnessGap"]
+    promtool(
+        {"a": milder, "b": down(HEALTHY | GAP, 20)},
+        {10: one, 40: one},
+        [
+            finding_alert("fairness_gap", 10, "page"),
+            finding_alert("fairness_gap", 40, "ticket", "It is a little worse."),
+        ],
+    )
+
+
+def test_instances_with_different_routing_break_no_rule(promtool):
+    other = {name.replace("risk", "fraud"): values for name, values in (HEALTHY | GAP).items()}
+    promtool({"a": HEALTHY | GAP, "b": other}, {10: ["GapwatchFairnessGap"]})
+
+
+def test_a_model_that_leaves_the_config_takes_its_alerts_along(promtool):
+    own = {name: values for name, values in (HEALTHY | GAP).items() if MODEL in name}
+    promtool({"a": HEALTHY | down(own, 20)}, {19: ["GapwatchFairnessGap"], 20: [], 40: []})
+
+
+def test_one_models_monitor_may_die_while_anothers_runs(promtool):
+    other = {name.replace("credit", "fraud"): values for name, values in HEALTHY.items()}
+    promtool({"a": down(HEALTHY, 10), "b": other}, {20: ["GapwatchDown"]})
+
+
+def test_records_lost_while_the_monitor_was_down_are_told_and_older_losses_are_not(promtool):
+    gaps = f'kafka_gaps_total{{{TOPIC},reason="retention"}}'
+    before, after = (HEALTHY | {gaps: always(count)} for count in (3, 4))
+    promtool(
+        {"a": down(before, 80), "b": down(after, 0, 300)}, {79: [], 301: ["GapwatchRecordsLost"], 370: []}
+    )
+    promtool({"a": down(before, 80, 300)}, {301: []})
+
+
+def test_a_model_that_never_had_a_prediction_is_told(promtool):
+    silent = {f"last_event_timestamp_seconds{{{PREDICTIONS}}}": always(None)}
+    promtool({"a": HEALTHY | silent}, {15: [], 25: ["GapwatchPredictionsStopped"]})
+
+
+def test_the_usual_night_is_no_outage_and_an_outage_never_becomes_usual(promtool):
+    def latest(minute):
+        """Nothing from 18:00 to midnight, nor after noon on the third day."""
+        evening = minute - minute % DAY + 18 * HOUR
+        return min(stuck(evening, evening + 6 * HOUR)(minute), now(2 * DAY + 12 * HOUR))
+
+    stopped = ["GapwatchPredictionsStopped"]
+    promtool(
+        {"a": HEALTHY | {f"last_event_timestamp_seconds{{{PREDICTIONS}}}": latest}},
+        {DAY + 23 * HOUR: [], 2 * DAY + 12 * HOUR + 32: stopped, 4 * DAY: stopped},
+    )
