@@ -5,5 +5,5 @@ class UserError(Exception):
     """Bad usage, config or input. Exit status 2."""
 
 
-class Failure(Exception):  # noqa: N818
+class Failure(Exception):
     """Anything else that stops the work and that we can explain. Exit status 1."""

@@ -43,7 +43,9 @@ def run(args: argparse.Namespace) -> None:
         raise UserError(f"there is no gapwatch state in {folder}")
     with closing(RocksStore(folder, read_only=True)) as store:
         past = Past(store)
-        periods = list(past.periods(_chosen(args.model, past.names, list(settings.models) if settings else [])))
+        periods = list(
+            past.periods(_chosen(args.model, past.names, list(settings.models) if settings else []))
+        )
         # The stricter of what the daemon withholds and what the config now asks.
         min_count = max(
             SERVED_MIN_COUNT if past.min_count is None else past.min_count,

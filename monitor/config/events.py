@@ -39,7 +39,9 @@ class PerStream(Section):
 
 
 class Fields(Section):
-    id: str | PerStream = Field("id", description="Joins labels to predictions. Falls back to the record's key.")
+    id: str | PerStream = Field(
+        "id", description="Joins labels to predictions. Falls back to the record's key."
+    )
     timestamp: str | PerStream = Field("timestamp", description="Falls back to the record's time.")
     version: str = Field("version", description="The model version that made the prediction.")
     score: str = Field("score", description="The model's score.")
@@ -50,7 +52,9 @@ class Fields(Section):
     )
     entity: str | None = Field(None, description="The person, where the same people are scored repeatedly.")
     decision: str | None = Field(None, description="The final decision after human review.")
-    twin: str | None = Field(None, description="The id of the prediction that this one is a counterfactual of.")
+    twin: str | None = Field(
+        None, description="The id of the prediction that this one is a counterfactual of."
+    )
 
     def name(self, role: str, stream: Stream) -> str | None:
         name: str | PerStream | None = getattr(self, role)
@@ -67,12 +71,16 @@ def for_role(value: str | PerRole | None, role: Role) -> str | None:
 
 
 class ClassSpellings(Section):
-    prediction: dict[Word, Word] = Field({}, description="Other spellings of a decision: `{accepted: approve}`.")
+    prediction: dict[Word, Word] = Field(
+        {}, description="Other spellings of a decision: `{accepted: approve}`."
+    )
     label: dict[Word, Word] = Field({}, description="Other spellings of an outcome.")
 
 
 class Group(Section):
-    field: str | None = Field(None, description="The event's field, where it differs from the attribute's name.")
+    field: str | None = Field(
+        None, description="The event's field, where it differs from the attribute's name."
+    )
     baseline: Word | None = Field(
         None, description="The group that others are compared with. Default: the reference's largest."
     )
@@ -88,4 +96,6 @@ class Group(Section):
 
 class Feature(Section):
     type: Literal["numeric", "categorical"] = Field(description="How the values are binned.")
-    field: str | None = Field(None, description="The event's field, where it differs from the feature's name.")
+    field: str | None = Field(
+        None, description="The event's field, where it differs from the feature's name."
+    )

@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, SecretStr, model_validator
 
-from monitor.config.base import ConfigPath, Duration, Section, Word, written
+from monitor.config.base import ConfigPath, Duration, Section, Word
 from monitor.config.events import Stream
 
 FormatName = Literal["json", "registry", "kserve", "mlserver"]

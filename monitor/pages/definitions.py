@@ -21,7 +21,11 @@ def definitions(config: ModelConfig, min_count: int) -> dict[str, str]:
     fairness = config.fairness
     criteria = ", ".join(name.replace("_", " ") for name in fairness.criteria) or "None"
     rates = "; ".join(map(rate_name, judged_rates(config)))
-    ratio = f", and a ratio of errors or of favourable decisions from {fairness.ratio:g} to {1 / fairness.ratio:.3g}" if fairness.ratio else ""
+    ratio = (
+        f", and a ratio of errors or of favourable decisions from {fairness.ratio:g} to {1 / fairness.ratio:.3g}"
+        if fairness.ratio
+        else ""
+    )
     terms = {
         "Positive": f"The outcome “{for_role(config.positive, 'label')}”, and the decision to expect it. "
         f"The {config.favourable} decision is the one that people want.",
@@ -32,5 +36,7 @@ def definitions(config: ModelConfig, min_count: int) -> dict[str, str]:
         f"and repeated look. The budget of false findings is {config.findings.false_per_year:g} a year.",
     }
     if min_count:
-        terms["Withheld"] = f"A group's figures are left out wherever fewer than {min_count} people are in it."
+        terms["Withheld"] = (
+            f"A group's figures are left out wherever fewer than {min_count} people are in it."
+        )
     return terms | RATES

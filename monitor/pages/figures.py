@@ -31,7 +31,9 @@ class Figures:
 
     def choices(self, name: str, label: str, /, **labels: str) -> list[str]:
         """The values that a label takes, in the metric's order."""
-        parts = (part for each in self._find(name, labels) for part in (each.labels, *each.columns, *each.rows))
+        parts = (
+            part for each in self._find(name, labels) for part in (each.labels, *each.columns, *each.rows)
+        )
         return list(dict.fromkeys(part[label] for part in parts if label in part))
 
     def by_slice(self, name: str, slices: SliceList, /, **labels: str) -> Floats:

@@ -76,13 +76,19 @@ class Past(Engine):
             start = floor_to(present.now, DAY)
         states[start] = present
         for (start, state), end in zip(states.items(), [*list(states)[1:], present.now + 1], strict=True):
-            shared = {field: getattr(present.tallies, field) for field in ("slices", "levels", "earliest", "latest")}
+            shared = {
+                field: getattr(present.tallies, field) for field in ("slices", "levels", "earliest", "latest")
+            }
             state.tallies = msgspec.structs.replace(state.tallies, **shared)
             # The write stays in memory, where the model finds it.
             space.table.put(space.key(), msgspec.msgpack.encode(state))
-            model = Model(name, ModelConfig.model_validate(state.config), space, ColumnCabinet(0), self._pages)
+            model = Model(
+                name, ModelConfig.model_validate(state.config), space, ColumnCabinet(0), self._pages
+            )
             sheets = sheets_for(model.config, state.reference.bins)
-            model.tallies.sheets = {name: sheet for name, sheet in sheets.items() if name in state.tallies.sheets}
+            model.tallies.sheets = {
+                name: sheet for name, sheet in sheets.items() if name in state.tallies.sheets
+            }
             yield Period(start, end, model)
 
 
@@ -95,4 +101,6 @@ def _decode(copy: bytes) -> tuple[int, ModelState]:
 
 
 def _meaning(state: ModelState) -> tuple[int, dict[str, Any]]:
-    return state.reference.generation, {key: it for key, it in state.config.items() if key not in _OPERATIONAL}
+    return state.reference.generation, {
+        key: it for key, it in state.config.items() if key not in _OPERATIONAL
+    }

@@ -38,7 +38,9 @@ def round_up(size: float) -> float:
     if size <= 0:
         return 0
     power: float = 10 ** floor(log10(size))
-    return next(round(step * power, 12) for step in (1, 1.5, 2, 3, 4, 5, 6, 8, 10) if step * power >= size * 0.999)
+    return next(
+        round(step * power, 12) for step in (1, 1.5, 2, 3, 4, 5, 6, 8, 10) if step * power >= size * 0.999
+    )
 
 
 def gap_scale(block: Gaps) -> Scale:
@@ -61,7 +63,11 @@ def draw(curve: Curve) -> Drawing:
         "".join(f"M{points}" for points in lines),
         _area(across, [(each.lower, each.upper) for each in curve.y], y),
         _area(across, curve.tolerance, y),
-        [(x(at), y.down(each.value), at, each) for at, each in zip(curve.x, curve.y, strict=True) if isfinite(each.value)],
+        [
+            (x(at), y.down(each.value), at, each)
+            for at, each in zip(curve.x, curve.y, strict=True)
+            if isfinite(each.value)
+        ],
     )
 
 
@@ -74,7 +80,9 @@ def _reach(estimates: Sequence[Estimate], tolerances: Sequence[tuple[float, floa
         for each in estimates
         for end in (each.value, max(each.lower, each.value - usual), min(each.upper, each.value + usual))
     ]
-    shown = [value for value in (0, *ends, *(1.3 * end for pair in tolerances for end in pair)) if isfinite(value)]
+    shown = [
+        value for value in (0, *ends, *(1.3 * end for pair in tolerances for end in pair)) if isfinite(value)
+    ]
     return min(shown), max(shown)
 
 

@@ -35,15 +35,26 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    style, script = ((files("monitor.pages") / "templates" / name).read_text("utf-8") for name in ("page.css", "refresh.js"))
+    style, script = (
+        (files("monitor.pages") / "templates" / name).read_text("utf-8")
+        for name in ("page.css", "refresh.js")
+    )
     environment.globals |= {
         "plots": plots,
         "style": Markup(style),
         "script": Markup(script),
         "script_hash": b64encode(sha256(script.encode()).digest()).decode(),
     }
-    environment.filters |= {"written": numbers.written, "tick": numbers.tick, "rate_name": rate_name, "moment": moment}
-    environment.tests |= {"estimate": lambda cell: isinstance(cell, Estimate), "known": lambda value: value == value}
+    environment.filters |= {
+        "written": numbers.written,
+        "tick": numbers.tick,
+        "rate_name": rate_name,
+        "moment": moment,
+    }
+    environment.tests |= {
+        "estimate": lambda cell: isinstance(cell, Estimate),
+        "known": lambda value: value == value,
+    }
     return environment
 
 

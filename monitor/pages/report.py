@@ -30,7 +30,17 @@ from monitor.times import DAY, HOUR, MINUTE, WEEK, ceil_to, floor_to, iso, momen
 ROOM = (500, 100)
 # A plot has at most this many points, and fewer while one would have too few predictions.
 MOST_STEPS, FEWEST_STEPS, ROWS_PER_STEP = 60, 12, 2000
-_STEPS = (5 * MINUTE, 20 * MINUTE, HOUR, 3 * HOUR, 6 * HOUR, 12 * HOUR, DAY, 2 * DAY, *(n * WEEK for n in (1, 2, 4, 13, 52)))
+_STEPS = (
+    5 * MINUTE,
+    20 * MINUTE,
+    HOUR,
+    3 * HOUR,
+    6 * HOUR,
+    12 * HOUR,
+    DAY,
+    2 * DAY,
+    *(n * WEEK for n in (1, 2, 4, 13, 52)),
+)
 _JOURNAL = [Column("time", "When"), Column("what", "What")]
 
 
@@ -68,13 +78,20 @@ def of_audit(model: Model, samples: Sequence[Samples], title: str, config: Mappi
 
 
 def of_replay(model: Model, min_count: int, source: str, *, timed: bool) -> Report:
-    about = f"A replay of {source}." + ("" if timed else " The rows have no times, and are taken as a second apart.")
+    about = f"A replay of {source}." + (
+        "" if timed else " The rows have no times, and are taken as a second apart."
+    )
     whole = Period(0, model.now + 1, model)
     return of_span([whole], 0, whole.end, min_count, about, totals=list(model.health()))
 
 
 def of_span(
-    periods: Sequence[Period], start: int, end: int, min_count: int, about: str, totals: Sequence[Samples] = ()
+    periods: Sequence[Period],
+    start: int,
+    end: int,
+    min_count: int,
+    about: str,
+    totals: Sequence[Samples] = (),
 ) -> Report:
     """`start` and `end` are midnights, or lie beyond the data. `totals` are figures since the first event."""
     latest = periods[-1].model
@@ -93,7 +110,9 @@ def of_span(
     for begins, ends, model in spans:
         view = _view(model, begins, ends, open_during(entries, begins, ends), min_count, totals)
         title = f"{_day(begins)} to {_day(ends - 1)}" if len(spans) > 1 else ""
-        parts.append(Part(title, sections(view), definitions(model.config, min_count), _lines(_stated(model.config))))
+        parts.append(
+            Part(title, sections(view), definitions(model.config, min_count), _lines(_stated(model.config)))
+        )
         rows += int(model.window("span", model.tallies.levels.cover(begins, ends, DAY))["decisions"][0].sum())
     if rows:
         count = counted(rows, "prediction") if rows >= min_count else "A few predictions"
@@ -123,11 +142,14 @@ def _report(
     return Report(title, state, headline, about, timed, problems, raised, unjudged, parts)
 
 
-def _view(model: Model, start: int, end: int, findings: list[Told], min_count: int, totals: Sequence[Samples]) -> View:
+def _view(
+    model: Model, start: int, end: int, findings: list[Told], min_count: int, totals: Sequence[Samples]
+) -> View:
     levels = model.tallies.levels
     runs = levels.cover(start, end, DAY)
     window, *versions = (
-        model.window("span", runs, name, min_count) for name in (ALL, *(it.name for it in model.codebook.versions.live))
+        model.window("span", runs, name, min_count)
+        for name in (ALL, *(it.name for it in model.codebook.versions.live))
     )
     figures = Figures([*totals, *page_samples(window, findings)])
     for each in (window, *versions):
@@ -149,7 +171,8 @@ def _step(model: Model, start: int, end: int, rows: int) -> int:
     usable = (
         step
         for step in _STEPS
-        if step >= DAY or any(step % width == 0 and floor <= floor_to(start, step) for width, floor in floors.items())
+        if step >= DAY
+        or any(step % width == 0 and floor <= floor_to(start, step) for width, floor in floors.items())
     )
     return next((step for step in usable if end - start <= most * step), _STEPS[-1])
 
@@ -186,7 +209,9 @@ def _stated(config: ModelConfig) -> dict[str, Any]:
 
 
 def _lines(config: Mapping[str, Any]) -> list[str]:
-    return yaml.safe_dump(dict(config), sort_keys=False, default_flow_style=None, allow_unicode=True, width=100).splitlines()
+    return yaml.safe_dump(
+        dict(config), sort_keys=False, default_flow_style=None, allow_unicode=True, width=100
+    ).splitlines()
 
 
 def _day(time: int) -> str:

@@ -118,7 +118,8 @@ class View:
             if any(map(_defined, cells := values.tolist() if isinstance(values, np.ndarray) else values))
         ]
         rows = [
-            {"name": self.name(i), **self.slices.labels[i]} | {column.key: cells[i] for column, cells in filled}
+            {"name": self.name(i), **self.slices.labels[i]}
+            | {column.key: cells[i] for column, cells in filled}
             for i in (positions if crossed else [0, *positions])
             if filled
         ]

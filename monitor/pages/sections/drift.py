@@ -35,13 +35,20 @@ def section(view: View) -> Section | None:
             sides = [current[name], reference[name]]
             if position:
                 who = view.slices.labels[position]
-                sides = [_shares(view, "group_distribution", **who, side=it).get(name, {}) for it in ("current", "reference")]
+                sides = [
+                    _shares(view, "group_distribution", **who, side=it).get(name, {})
+                    for it in ("current", "reference")
+                ]
             if all(sides):
                 title = f"{name} in {view.name(position)}" if position else name
-                charts.append(_bars(title, sides[0], sides[1], psi[name][position], position in flagged[name]))
+                charts.append(
+                    _bars(title, sides[0], sides[1], psi[name][position], position in flagged[name])
+                )
     for chart in charts[SHOWN:]:
         chart.folded = True
-    rows = [_row(view, name, psi[name], len(current[name])) | {"finding": bool(flagged[name])} for name in names]
+    rows = [
+        _row(view, name, psi[name], len(current[name])) | {"finding": bool(flagged[name])} for name in names
+    ]
     note = "A small group has a large PSI by chance, so the furthest is the one most beyond chance."
     blocks: list[Block] = [*charts, Table(COLUMNS, rows, title="Every column", note=note, folded=True)]
     learning = view.total("reference_ready") == 0
@@ -63,7 +70,9 @@ def _shares(view: View, metric: str, **labels: str) -> dict[str, dict[str, float
     return shares
 
 
-def _bars(title: str, ours: Mapping[str, float], theirs: Mapping[str, float], psi: float, finding: bool) -> Bars:
+def _bars(
+    title: str, ours: Mapping[str, float], theirs: Mapping[str, float], psi: float, finding: bool
+) -> Bars:
     # Numeric bins carry their rank in their name, so that a dashboard sorts them.
     ordered = "missing" in ours and "(missing)" not in ours
     bins = [name for name, share in ours.items() if share or theirs.get(name)]
@@ -88,5 +97,9 @@ def _row(view: View, name: str, psi: np.ndarray, bins: int) -> dict[str, object]
     }
     if not np.isnan(beyond_chance).all():
         at = int(np.nanargmax(beyond_chance))
-        row |= {"furthest": view.name(at), "furthest_psi": float(psi[at]), "furthest_predictions": float(view.sizes[at])}
+        row |= {
+            "furthest": view.name(at),
+            "furthest_psi": float(psi[at]),
+            "furthest_predictions": float(view.sizes[at]),
+        }
     return row

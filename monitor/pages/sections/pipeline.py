@@ -26,7 +26,11 @@ def section(view: View) -> Section | None:
             Tile("Repeats dropped", view.total("repeated_events_total")),
             Tile("Awaiting a label", view.total("join_waiting", stream="predictions")),
             Tile("Labels with no prediction", view.total("join_waiting", stream="labels")),
-            Tile("Median label delay", float(view.values("label_delay_seconds", statistic="median")[0]), "seconds"),
+            Tile(
+                "Median label delay",
+                float(view.values("label_delay_seconds", statistic="median")[0]),
+                "seconds",
+            ),
             *(
                 Tile(f"Latest of the {own['stream']}", 1000 * seconds, "time")
                 for own, seconds in view.series("last_event_timestamp_seconds")
@@ -35,9 +39,18 @@ def section(view: View) -> Section | None:
         ]
     rejected = REASONS | {"unknown_class": "The class is neither the positive nor the negative one."}
     losses = [
-        *((f"{own['stream']} set aside", rejected.get(own["reason"], own["reason"]), n) for own, n in view.series("rejected_events_total")),
-        *((f"{own['stream']} unmatched", _EXPIRY.get(own["reason"], own["reason"]), n) for own, n in view.series("join_expired_total")),
-        *((f"values of {own['column'].split(':')[-1]}", "They are unusable, and count as missing.", n) for own, n in view.series("bad_values_total")),
+        *(
+            (f"{own['stream']} set aside", rejected.get(own["reason"], own["reason"]), n)
+            for own, n in view.series("rejected_events_total")
+        ),
+        *(
+            (f"{own['stream']} unmatched", _EXPIRY.get(own["reason"], own["reason"]), n)
+            for own, n in view.series("join_expired_total")
+        ),
+        *(
+            (f"values of {own['column'].split(':')[-1]}", "They are unusable, and count as missing.", n)
+            for own, n in view.series("bad_values_total")
+        ),
     ]
     rows = [{"what": what[0].upper() + what[1:], "why": why, "count": n} for what, why, n in losses if n]
     blocks: list[Block] = [

@@ -24,12 +24,17 @@ def section(view: View) -> Section | None:
         by_class.setdefault(of_class, []).append((column, view.estimates("rate", rate=rate)))
     overall = by_class.pop("")
     counts = [
-        *((Column(it, it.upper(), "count"), view.values("confusion", outcome=it)) for it in view.choices("confusion", "outcome")),
+        *(
+            (Column(it, it.upper(), "count"), view.values("confusion", outcome=it))
+            for it in view.choices("confusion", "outcome")
+        ),
         (Column("f1", "F1", "number"), view.values("f1")),
         (Column("roc_auc", "ROC AUC", "number"), view.values("roc_auc")),
     ]
     withheld = np.nansum(view.values("withheld"))
-    note = "A dash is a value that is undefined" + (", or withheld as too few people are in it." if withheld else ".")
+    note = "A dash is a value that is undefined" + (
+        ", or withheld as too few people are in it." if withheld else "."
+    )
     blocks: list[Block] = [
         view.table("By group", [*sizes, *overall], note=note),
         *(view.table(f"Class {name}", columns, folded=True) for name, columns in by_class.items()),
