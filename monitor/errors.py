@@ -1,4 +1,4 @@
-"""The two ways a command ends badly with a message instead of a traceback."""
+"""The ways a command ends badly with a message instead of a traceback."""
 
 
 class UserError(Exception):
@@ -7,3 +7,7 @@ class UserError(Exception):
 
 class Failure(Exception):
     """Anything else that stops the work and that we can explain. Exit status 1."""
+
+
+class FindingsOpen(Exception):
+    """The work is done, and `--fail-on-finding` has something to fail on. Exit status 3."""

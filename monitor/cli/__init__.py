@@ -11,13 +11,15 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
-from monitor.errors import Failure, UserError
+from monitor.errors import Failure, FindingsOpen, UserError
 
 COMMANDS = [
     "demo",
     "run",
     "replay",
     "audit",
+    "report",
+    "advise",
     "init",
     "validate",
     "simulate",
@@ -36,6 +38,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (UserError, Failure, OSError) as error:
         print(f"gapwatch: {error}", file=sys.stderr)
         return 2 if isinstance(error, UserError) else 1
+    except FindingsOpen as gate:
+        print(f"gapwatch: {gate}", file=sys.stderr)
+        return 3
     except KeyboardInterrupt:
         return 130
     return 0
@@ -45,7 +50,8 @@ def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="gapwatch",
         description="Watches a model in production for drift, and for unfair gaps between groups.",
-        epilog="Start with `gapwatch demo`. Exit status: 0 done; 2 bad usage, config or input; else 1.",
+        epilog="Start with `gapwatch demo`. Exit status: 0 done; 2 bad usage, config or input; "
+        "3 a finding, with --fail-on-finding; else 1.",
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
