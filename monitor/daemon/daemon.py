@@ -149,7 +149,9 @@ class Daemon:
                 ),
                 *health.of_evaluation(wall_time(), time.monotonic() - began),
             ]
-            self.server.pages = build_pages(samples, self._pipeline.engine)
+            self.server.pages = build_pages(
+                samples, self._pipeline.engine, self.settings.privacy.served_min_count
+            )
             self._announce_findings()
 
     def _announce_findings(self) -> None:
