@@ -1,37 +1,48 @@
 """Notes in each model's journal when nobody was watching it, so that a report does not read as calm then."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping
 
+from monitor.catalogue import Samples
 from monitor.engine.model import Model
+from monitor.pages.figures import Figures
+from monitor.pages.periods import Watch, keep_watch, stored_watch
+from monitor.state.store import Store
 from monitor.times import MINUTE, iso
 
 # Anything shorter, such as a restart, delays no finding by much.
 SHORTEST = MINUTE
-STOPPED = "gapwatch was not running"
-UNREACHABLE = "The Kafka brokers did not answer"
-NO_REGISTRY = "The Schema Registry did not answer"
-NOT_EVALUATED = "The evaluation failed, so no statistics were published"
+STOPPED = "gapwatch was not watching this model"
+# A metric, the value that means an outage, and its cause.
+CAUSES = [
+    ("kafka_reachable", 0, "The Kafka brokers did not answer"),
+    ("kafka_awaiting_registry", 1, "The Schema Registry did not answer"),
+    ("evaluation_success", 0, "The evaluation failed, so no statistics were published"),
+]
 
 
 class Outages:
-    def __init__(self, models: Mapping[str, Model], saved: Mapping[str, Any] | None, now: int) -> None:
-        """`saved` is the last `checkpoint`."""
-        self._models = models
-        self._open: dict[str, dict[str, int]] = {name: {} for name in models}
-        for name, causes in saved["open"].items() if saved else ():
-            if saved and name in models:
-                self._open[name] = causes
-                self._note(name, STOPPED, saved["at"], now)
+    """Call `observe` after each evaluation, and `record` before each commit."""
 
-    def observe(self, model: str, cause: str, now: int, *, holds: bool) -> None:
-        if holds:
-            self._open[model].setdefault(cause, now)
-        elif (start := self._open[model].pop(cause, None)) is not None:
-            self._note(model, cause, start, now)
+    def __init__(self, models: Mapping[str, Model], store: Store, now: int) -> None:
+        self._models, self._store = models, store
+        self._watches = {name: stored_watch(store, name) or Watch(now) for name in models}
+        for name, watch in self._watches.items():
+            self._note(name, STOPPED, watch.at, now)
+        self.record(now)
 
-    def checkpoint(self, now: int) -> dict[str, Any]:
-        return {"at": now, "open": self._open}
+    def observe(self, samples: Iterable[Samples], now: int) -> None:
+        figures = Figures(samples)
+        for name, watch in self._watches.items():
+            for metric, bad, cause in CAUSES:
+                if figures.total(metric, model=name) == bad:
+                    watch.outages.setdefault(cause, now)
+                elif cause in watch.outages:
+                    self._note(name, cause, watch.outages.pop(cause), now)
+
+    def record(self, now: int) -> None:
+        for name, watch in self._watches.items():
+            watch.at = now
+            keep_watch(self._store, name, watch)
 
     def _note(self, model: str, cause: str, start: int, end: int) -> None:
         if end - start >= SHORTEST:

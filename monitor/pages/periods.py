@@ -20,12 +20,28 @@ from monitor.times import DAY, floor_to
 # Settings that change no figure of a report.
 _OPERATIONAL = ("topics", "format", "windows", "history")
 _MIN_COUNT = b"periods/min_count"
+_WATCH = b"periods/watch/"
 
 
 class Period(NamedTuple):
     start: int
     end: int
     model: Model
+
+
+class Watch(msgspec.Struct):
+    """When the daemon last watched a model, and since when each outage that had not ended then had lasted."""
+
+    at: int
+    outages: dict[str, int] = {}
+
+
+def stored_watch(store: Store, model: str) -> Watch | None:
+    return msgspec.json.decode(store.meta.get(_WATCH + model.encode()) or b"null", type=Watch | None)
+
+
+def keep_watch(store: Store, model: str, watch: Watch) -> None:
+    store.meta.put(_WATCH + model.encode(), msgspec.json.encode(watch))
 
 
 class Recorder:
