@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from textwrap import wrap
 
 from rich import box
 from rich.console import Console
@@ -24,6 +25,14 @@ def console(*, stderr: bool = False) -> Console:
 
 def say(text: str = "", style: str = "", *, stderr: bool = False) -> None:
     console(stderr=stderr).print(Text(printable(text), style), soft_wrap=True)
+
+
+def paragraph(text: str, style: str = "", *, indent: int = 2) -> None:
+    """Wrapped between words on a terminal, and one line anywhere else."""
+    screen, margin = console(), " " * indent
+    lines = wrap(printable(text), min(screen.width, 120) - indent) if screen.is_terminal else [text]
+    for line in lines:
+        say(margin + line, style)
 
 
 def warn(text: str) -> None:

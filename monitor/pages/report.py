@@ -18,7 +18,7 @@ from monitor.pages.capture import page_samples, view_of
 from monitor.pages.catalogue import sections
 from monitor.pages.definitions import definitions
 from monitor.pages.figures import Figures
-from monitor.pages.findings import Told, alarms, open_during, open_now
+from monitor.pages.findings import Told, alarms, open_during
 from monitor.pages.periods import Period
 from monitor.pages.status import State, counted
 from monitor.pages.view import View
@@ -41,6 +41,9 @@ _STEPS = (
     2 * DAY,
     *(n * WEEK for n in (1, 2, 4, 13, 52)),
 )
+# Stands for a column that an audit was not given, so that one called `prediction` is not read by chance.
+NO_COLUMN = "no such column"
+_AUDITED = {"fields", "positive", "favourable", "threshold", "high_score", "groups", "features", "fairness"}
 _JOURNAL = [Column("time", "When"), Column("what", "What")]
 
 
@@ -69,20 +72,24 @@ class Report(Struct):
         return render.html("report", self, release=version("gapwatch"))
 
 
-def of_audit(model: Model, samples: Sequence[Samples], title: str, config: Mapping[str, Any]) -> Report:
-    findings = open_now(model.name, model.book.state)
-    view = view_of(model, model.window("all", model.windows()["all"]), Figures(samples), findings, 0)
+def of_audit(view: View, title: str, warnings: Sequence[str]) -> Report:
     about = f"An audit of {counted(int(view.sizes[0]), 'row')}."
-    part = Part("", sections(replace(view, room=ROOM)), definitions(model.config, 0), _lines(config))
-    return _report(title, about, findings, [part], [], timed=False)
+    config = view.config.model_dump(mode="json", include=_AUDITED, exclude_none=True)
+    config["fields"] = {role: it for role, it in config["fields"].items() if role != "id" and it != NO_COLUMN}
+    part = Part("", sections(replace(view, room=ROOM)), definitions(view.config, 0), _lines(config))
+    report = _report(title, about, list(view.findings), [part], [], timed=False)
+    report.problems += warnings
+    return report
 
 
-def of_replay(model: Model, min_count: int, source: str, *, timed: bool) -> Report:
+def of_replay(model: Model, min_count: int, source: str, warnings: Sequence[str], *, timed: bool) -> Report:
     about = f"A replay of {source}." + (
         "" if timed else " The rows have no times, and are taken as a second apart."
     )
     whole = Period(0, model.now + 1, model)
-    return of_span([whole], 0, whole.end, min_count, about, totals=list(model.health()))
+    report = of_span([whole], 0, whole.end, min_count, about, totals=list(model.health()))
+    report.problems += warnings
+    return report
 
 
 def of_span(

@@ -89,7 +89,9 @@ class View:
                 found.setdefault(position, []).append(each)
         return found
 
-    def listed(self, *, crossed: bool = False, first: Iterable[int] = ()) -> tuple[list[int], int]:
+    def listed(
+        self, *, crossed: bool = False, first: Iterable[int] = (), most: int = 0
+    ) -> tuple[list[int], int]:
         """The groups, or the intersections, that there is room for, and how many are left out.
 
         Those in `first` and the baselines are kept before the largest.
@@ -100,7 +102,7 @@ class View:
         candidates = np.flatnonzero(present & (depth > 1 if crossed else depth == 1)).tolist()
         baselines = set(self.baselines.tolist())
         candidates.sort(key=lambda i: (i not in first, i not in baselines, -weight[i]))
-        kept = candidates[: self.room[crossed]]
+        kept = candidates[: most or self.room[crossed]]
         kept.sort(key=lambda i: (depth[i], self.slices.slices[i].attributes, i not in baselines, -weight[i]))
         return kept, len(candidates) - len(kept)
 
@@ -142,6 +144,16 @@ def rate_name(rate: str) -> str:
     """
     base, _, of_class = rate.partition(":")
     return RATE_NAMES.get(base, base.replace("_", " ")) + (f" for {of_class}" if of_class else "")
+
+
+def short_name(rate: str) -> str:
+    """
+    >>> short_name("tpr:cat"), short_name("selection"), short_name("mean_error")
+    ('TPR for cat', 'Selection', 'Mean error')
+    """
+    base, _, of_class = rate.partition(":")
+    name = base.upper() if len(base) <= 4 and base != "mean" else base.replace("_", " ").capitalize()
+    return name + (f" for {of_class}" if of_class else "")
 
 
 def rate_units(rate: str) -> tuple[Unit, Unit]:

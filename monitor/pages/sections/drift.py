@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from monitor.arrays import ratio
+from monitor.arrays import Floats, ratio
 from monitor.pages.blocks import Bars, Block, Column, Section, Table
 from monitor.pages.capture import DRIFT_KINDS
 from monitor.pages.view import View
@@ -46,9 +46,7 @@ def section(view: View) -> Section | None:
                 )
     for chart in charts[SHOWN:]:
         chart.folded = True
-    rows = [
-        _row(view, name, psi[name], len(current[name])) | {"finding": bool(flagged[name])} for name in names
-    ]
+    rows = [_row(view, name, psi[name]) | {"finding": bool(flagged[name])} for name in names]
     note = "A small group has a large PSI by chance, so the furthest is the one most beyond chance."
     blocks: list[Block] = [*charts, Table(COLUMNS, rows, title="Every column", note=note, folded=True)]
     learning = view.total("reference_ready") == 0
@@ -87,16 +85,20 @@ def _bars(
     )
 
 
-def _row(view: View, name: str, psi: np.ndarray, bins: int) -> dict[str, object]:
-    beyond_chance = np.where(view.slices.depth == 1, psi - ratio(2 * bins, view.sizes), np.nan)
+def furthest(view: View, psi: Floats) -> int | None:
+    """The group whose PSI is most beyond what chance gives one of its size, in ten bins."""
+    beyond_chance = np.where(view.slices.depth == 1, psi - ratio(20, view.sizes), np.nan)
+    return None if np.isnan(beyond_chance).all() else int(np.nanargmax(beyond_chance))
+
+
+def _row(view: View, name: str, psi: Floats) -> dict[str, object]:
     row: dict[str, object] = {
         "column": name,
         "psi": float(psi[0]),
         "missing": float(view.values("missing_ratio", column=name)[0]),
         "unseen": float(view.values("unseen_ratio", column=name)[0]),
     }
-    if not np.isnan(beyond_chance).all():
-        at = int(np.nanargmax(beyond_chance))
+    if (at := furthest(view, psi)) is not None:
         row |= {
             "furthest": view.name(at),
             "furthest_psi": float(psi[at]),

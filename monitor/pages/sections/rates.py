@@ -5,9 +5,7 @@ from typing import Any
 import numpy as np
 
 from monitor.pages.blocks import Block, Column, Section
-from monitor.pages.view import View, rate_name, rate_units
-
-SHORT = {"tpr": "TPR", "fpr": "FPR", "ppv": "PPV", "npv": "NPV", "mae": "MAE", "rmse": "RMSE"}
+from monitor.pages.view import View, rate_units, short_name
 
 
 def section(view: View) -> Section | None:
@@ -20,7 +18,7 @@ def section(view: View) -> Section | None:
     by_class: dict[str, list[tuple[Column, Any]]] = {"": []}
     for rate in view.choices("rate", "rate"):
         base, _, of_class = rate.partition(":")
-        column = Column(rate, SHORT.get(base, rate_name(base).capitalize()), rate_units(rate)[0])
+        column = Column(rate, short_name(base), rate_units(rate)[0])
         by_class.setdefault(of_class, []).append((column, view.estimates("rate", rate=rate)))
     overall = by_class.pop("")
     counts = [

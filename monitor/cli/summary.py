@@ -1,0 +1,127 @@
+"""A view for the terminal: a few tables, and last of all the findings, so that they stay on the screen."""
+
+from collections.abc import Sequence
+from math import isnan
+
+import numpy as np
+
+from monitor.cli.terminal import paragraph, say, table
+from monitor.pages.blocks import Estimate, Unit
+from monitor.pages.findings import Told, alarms
+from monitor.pages.numbers import UNDEFINED, written
+from monitor.pages.render import moment
+from monitor.pages.sections.drift import furthest
+from monitor.pages.status import counted
+from monitor.pages.view import View, rate_name, rate_units, short_name
+from monitor.stats.rates import RATES
+
+# Those that fit a narrow terminal; the criteria's own are added.
+USUAL_RATES = ("selection", "tpr", "fpr", "ppv", "accuracy")
+MOST_RATES, MOST_GAPS, MOST_DRIFTED, MOST_FINDINGS, MOST_UNJUDGED = 6, 2, 5, 20, 5
+
+
+def show(view: View, *, intersections: bool) -> None:
+    positions = [0, *view.listed(most=10**6)[0], *(view.listed(crossed=True, most=10**6)[0] * intersections)]
+    scope = f", last {view.window}" if view.time else ""
+
+    def by_group(title: str, columns: dict[str, list[str]], rows: Sequence[int] = positions) -> None:
+        cells = ([*view.slices.labels[i].values(), *(it[i] for it in columns.values())] for i in rows)
+        table(title, ["Attribute", "Group", *columns], cells, left=2)
+
+    outcomes = [it for it in ("tp", "fp", "tn", "fn") if it in view.choices("confusion", "outcome")]
+    counts = {"Rows": view.sizes} | {it.upper(): view.values("confusion", outcome=it) for it in outcomes}
+    by_group(f"Counts{scope}", {name: [_plain(n, "count") for n in it] for name, it in counts.items()})
+    known = [it for it in view.choices("rate", "rate") if not np.isnan(view.values("rate", rate=it)).all()]
+    rates = [it for it in known if it in (*USUAL_RATES, *view.judged) or it not in RATES][:MOST_RATES]
+    if rates:
+        by_group(
+            f"Rates{scope}",
+            {
+                short_name(it): [_plain(n, rate_units(it)[0]) for n in view.values("rate", rate=it)]
+                for it in rates
+            },
+        )
+    # Two gaps with their intervals are as wide as a terminal.
+    compared = [it for it in view.judged if it in known] or known[:1]
+    baselines = set(view.baselines.tolist())
+    for start in range(0, len(compared), MOST_GAPS):
+        gaps = {it: view.estimates("gap", rate=it) for it in compared[start : start + MOST_GAPS]}
+        if all(isnan(gap.value) for each in gaps.values() for gap in each):
+            continue
+        columns = {}
+        for rate, each in gaps.items():
+            flagged = view.about("fairness_gap", subject=rate)
+            columns[short_name(rate)] = [
+                "baseline" if i in baselines else "! " * (i in flagged) + _gap(gap, rate_units(rate)[1])
+                for i, gap in enumerate(each)
+            ]
+        points = " in points," * (rate_units(compared[start])[1] == "points")
+        by_group(f"Gaps to the baseline{scope},{points} with 95% intervals", columns, positions[1:])
+    _drift(view, scope)
+    _findings(view)
+
+
+def _drift(view: View, scope: str) -> None:
+    rows = []
+    for column in view.choices("drift", "column"):
+        psi = view.values("drift", column=column, statistic="psi")
+        if (at := furthest(view, psi)) is not None:
+            rows.append((-psi[at], [column, view.name(at), *(_plain(psi[i], "number") for i in (at, 0))]))
+    if rows:
+        header = ["Column", "Furthest group", "Its PSI", "Everyone's"]
+        table(f"Largest drift{scope}", header, [row for _, row in sorted(rows)[:MOST_DRIFTED]], left=2)
+
+
+def _findings(view: View) -> None:
+    raised = alarms(view.findings)
+    unjudged = [each for each in view.findings if not each.is_alarm and not each.closed]
+    if unjudged:
+        say(f"Cannot be judged: {len(unjudged)}", "bold")
+        for each in unjudged[:MOST_UNJUDGED]:
+            paragraph(each.message)
+        _rest(unjudged, MOST_UNJUDGED)
+        say()
+    if not raised:
+        blind = any(each.attribute == "all" for each in unjudged)
+        say("No findings, but not every criterion could be judged." if blind else "No findings.", "bold")
+        return
+    say(counted(len(raised), "finding"), "bold")
+    for each in raised[:MOST_FINDINGS]:
+        paragraph(f"{each.kind}: {each.message}", "" if each.closed else "red")
+        for line in _remarks(each, timed=bool(view.time)):
+            paragraph(line, "dim", indent=4)
+    _rest(raised, MOST_FINDINGS)
+
+
+def _remarks(finding: Told, *, timed: bool) -> list[str]:
+    lines = []
+    if timed:
+        end = f"closed {moment(finding.closed)}, as {finding.reason}" if finding.closed else "still open"
+        lines.append(f"Opened {moment(finding.opened)}; {end}.")
+    if finding.followers:
+        related = dict.fromkeys(_brief(each) for each in finding.followers)
+        more = f"; and {len(related) - MOST_UNJUDGED} more" * (len(related) > MOST_UNJUDGED)
+        lines.append(f"Related: {'; '.join(list(related)[:MOST_UNJUDGED])}{more}.")
+    return lines
+
+
+def _brief(finding: Told) -> str:
+    subject = rate_name(finding.subject) if finding.kind.endswith("gap") else finding.subject
+    where = f" in {finding.attribute}={finding.group}" * (finding.attribute != "all")
+    return f"{finding.kind} ({subject}){where}"
+
+
+def _rest(findings: Sequence[Told], shown: int) -> None:
+    if len(findings) > shown:
+        paragraph(f"And {len(findings) - shown} more, which --report and --findings list.", "dim")
+
+
+def _plain(value: float, unit: Unit) -> str:
+    """With a minus that other programs read."""
+    return written(float(value), unit).replace("−", "-")
+
+
+def _gap(gap: Estimate, unit: Unit) -> str:
+    if isnan(gap.value):
+        return UNDEFINED
+    return f"{_plain(gap.value, unit)} ({_plain(gap.lower, unit)} to {_plain(gap.upper, unit)})"
