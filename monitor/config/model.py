@@ -9,9 +9,10 @@ from monitor.config.events import ClassSpellings, Feature, Fields, Group, PerRol
 from monitor.config.format import Format
 from monitor.config.policy import Drift, Fairness, Findings, Labels, Limits, ReferenceConfig
 from monitor.times import MINUTE
-from monitor.words import band_names
+from monitor.words import band_names, folded
 
 MAX_ATTRIBUTES = 8
+MAX_CLASSES = 20
 DEFAULT_THRESHOLD = 0.5
 RESERVED_COLUMNS = ("score", "prediction")
 
@@ -20,6 +21,10 @@ class ModelConfig(Section):
     topics: Topics | None = Field(None, description="Needed for `run` only.")
     format: Format = Field(Format(), description="How events are written on the wire.")
     fields: Fields = Field(Fields(), description="Names, or dotted paths, of the events' fields.")
+    task: Literal["binary", "multiclass", "regression"] = Field("binary", description="What is predicted.")
+    classes: list[Word] = Field(
+        [], max_length=MAX_CLASSES, description="For `multiclass`: every class. Add new ones at the end."
+    )
     positive: Word | PerRole = Field("1", description="The positive class, for both streams or for each.")
     negative: Word | PerRole | None = Field(
         None, description="The other class. Default: 0, false or no; else the commonest other value at first."
@@ -42,6 +47,9 @@ class ModelConfig(Section):
     fairness: Fairness = Field(Fairness(), description="What counts as a gap.")
     drift: Drift = Field(Drift(), description="What counts as drift.")
     findings: Findings = Field(Findings(), description="Other tolerances, and routing.")
+    shadow: list[Word] = Field(
+        [], description="Versions whose decisions reach no one, such as `*-shadow`. They stay out of `all`."
+    )
     limits: Limits = Field(Limits(), description="Caps on what events can make the monitor hold.")
     history: Duration = Field(written("7y"), description="How long daily tallies and the journal are kept.")
 
@@ -66,6 +74,26 @@ class ModelConfig(Section):
         if any(parse_duration(window) < MINUTE for window in windows):
             raise ValueError("the shortest window is 1m")
         return windows
+
+    @model_validator(mode="after")
+    def _fits_task(self) -> Self:
+        if self.task == "multiclass" and len({*map(folded, self.classes)}) < max(len(self.classes), 3):
+            raise ValueError("classes: list three or more classes, each once")
+        if self.classes and self.task != "multiclass":
+            raise ValueError("classes: set `task: multiclass`; a binary model has `positive` instead")
+        binary_only = {
+            "labels.default": self.labels.default,
+            "fields.decision": self.fields.decision,
+            "threshold": self.threshold,
+        }
+        for key, value in binary_only.items():
+            if self.task != "binary" and value is not None:
+                raise ValueError(f"{key}: only a binary model can have this")
+        if self.task == "regression" and (self.fields.weight or self.fields.twin):
+            raise ValueError("fields: a regression model can have neither `weight` nor `twin`")
+        if self.task == "multiclass" and "calibration" in self.fairness.criteria:
+            raise ValueError("fairness.criteria: calibration needs a binary or regression model")
+        return self
 
     @model_validator(mode="after")
     def _names(self) -> Self:

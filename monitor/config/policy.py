@@ -16,6 +16,8 @@ Criterion = Literal[
     "calibration",
 ]
 
+Distance = Literal["ks", "wasserstein", "hellinger", "total_variation", "chi_square"]
+
 # PromQL can copy only labels that it names, so the alert rules carry these and no others.
 RoutingLabel = Literal["team", "owner", "service", "product", "environment", "priority", "channel"]
 
@@ -38,6 +40,9 @@ class Labels(Section):
     horizon: Duration = Field(
         written("1100d"), description="How long either side of the join waits for the other."
     )
+    expected_delay: Duration = Field(
+        written("35d"), description="How long a new model may wait for its first label without a finding."
+    )
     default: DefaultLabel | None = Field(None, description="For outcomes of which only one is ever reported.")
     sample: Share = Field(
         1.0, description="The share of ids that is joined. Prediction statistics use every event."
@@ -48,7 +53,7 @@ class AcceptedGap(Section):
     attribute: str = Field(description="The attribute, or an intersection such as `sex,race`.")
     group: Word = Field(description="The group whose gap is known.")
     rate: str | None = Field(None, description="The rate concerned. Default: all of them.")
-    tolerance: Share = Field(description="The gap, as a difference, beyond which you are told again.")
+    tolerance: float = Field(gt=0, description="The gap, as a difference, beyond which you are told again.")
     reason: str = Field(min_length=1, description="Why it is accepted; kept in the journal.")
     expires: date = Field(description="The day (UTC) from which the usual tolerance applies again.")
 
@@ -62,12 +67,22 @@ class Fairness(Section):
         lt=1,
         description="Error rates and favourable decisions may differ by this factor; 0 is off.",
     )
+    amount: float | None = Field(
+        None,
+        gt=0,
+        description="For regression, the tolerance in the output's unit. Default: 0.1 standard deviations.",
+    )
     accepted: list[AcceptedGap] = Field([], description="Known gaps.")
 
 
 class Drift(Section):
     tolerance: float = Field(0.1, gt=0, description="The largest PSI that is no drift.")
     intersections: bool = Field(False, description="Also tally features by intersection.")
+    joint: bool = Field(True, description="Watch all the features together, and their correlations.")
+    statistics: list[Distance] = Field([], description="Distances to export beside PSI, KL and JS.")
+    summaries: bool = Field(
+        False, description="Export each column's min, max, mean, deviation, quantiles and distinct count."
+    )
 
 
 class Findings(Section):
@@ -79,6 +94,12 @@ class Findings(Section):
         0.05, description="The largest rise in the share of missing, unseen or rejected values that is none."
     )
     population: float = Field(1.5, gt=1, description="The factor by which a group's odds may change.")
+    coverage: Share = Field(
+        0.2, description="The largest part of its usual labels that a model, or a group, may lack."
+    )
+    proxy: Share = Field(
+        0.05, description="The largest rise in the share that a column reveals of a group that is no finding."
+    )
     routing: dict[RoutingLabel, Word] = Field(
         {}, description="Labels added to this model's alerts: `{team: risk}`."
     )

@@ -174,5 +174,8 @@ def test_silence_has_a_meaning(w):
 
 
 def test_without_labels_a_groups_selection_rate_is_still_judged(w):
-    model = replay("m", w(), as_events(rows("tpr-drop", 0, 4, since=0).drop("label")))
+    table = rows(None, 0, 1).drop("label")
+    refused = (pl.col("race") == "asian") & (pl.col("row") % 5 < 2) & (pl.col("score") >= 0.5)
+    table = table.with_columns(score=pl.when(refused).then(1 - pl.col("score")).otherwise("score"))
+    model = replay("m", w(), as_events(table))
     assert ("prediction_drift", "asian", "prediction") in opened(model)

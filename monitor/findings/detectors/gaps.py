@@ -10,7 +10,7 @@ from monitor.findings.finding import Claim, Clears, Facts, nested
 from monitor.findings.look import Look
 from monitor.findings.scan import Spot, rule, scan
 from monitor.findings.wording import RATE_NAMES, Contrast, points
-from monitor.stats.intervals import newcombe, wilson
+from monitor.stats.intervals import Z95, newcombe, wilson
 from monitor.stats.rates import proportions
 
 # A gap is large when even the lower end of its interval is this many tolerances.
@@ -64,9 +64,10 @@ def _history(spot: Spot, now: Contrast) -> tuple[str, str]:
     gap, low, high = (float(value) for value in newcombe(ours, theirs))
     sign = np.sign(now.gap)
     least, most = sorted((sign * low, sign * high))
-    if abs(now.gap) - sign * gap > np.hypot(
-        most - sign * gap, abs(now.gap) - min(abs(now.lower), abs(now.upper))
-    ):
+    growth = abs(now.gap) - sign * gap
+    error = np.hypot(most - sign * gap, abs(now.gap) - min(abs(now.lower), abs(now.upper))) / Z95
+    # The span was chosen for the size of its gap, so a gap that was there before must grow by far more.
+    if growth > max(4.5 * error, now.tolerance) if least > 0 else growth > 3 * error:
         word = "wider than" if least > now.tolerance else "new: it was not"
         return "new", f"; it is {word} in {look.before_name} ({points(gap)})"
     if least > 0:
