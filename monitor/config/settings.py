@@ -3,7 +3,15 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import ByteSize, Field, SecretStr, StringConstraints, model_validator
+from pydantic import (
+    ByteSize,
+    Field,
+    SecretStr,
+    StringConstraints,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import (
     BaseSettings,
     EnvSettingsSource,
@@ -85,6 +93,15 @@ class Settings(BaseSettings):
     privacy: Privacy = Field(Privacy(), description="What is withheld.")
     log: Log = Field(Log(), description="The daemon's log, on standard error.")
     models: dict[ModelName, ModelConfig] = Field(min_length=1, description="The monitored models, by name.")
+
+    @field_validator("models")
+    @classmethod
+    def _no_loop(cls, models: dict[str, ModelConfig], info: ValidationInfo) -> dict[str, ModelConfig]:
+        topic = info.data["kafka"].dead_letter_topic if "kafka" in info.data else None
+        for name, config in models.items():
+            if config.topics and topic in config.topics.streams():
+                raise ValueError(f"{name} reads {topic}, which is kafka.dead_letter_topic; choose another")
+        return models
 
     @classmethod
     def settings_customise_sources(

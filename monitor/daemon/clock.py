@@ -37,7 +37,8 @@ def clock_offset() -> int:
 
 
 class SteadyClock:
-    """The wall clock, except that a sudden step is followed only once records agree, or after an hour.
+    """The wall clock, except that a sudden step is followed only once records agree, or none has
+    disagreed for an hour.
 
     Event time never goes back, so a wrong step forward would empty the windows; a wrong step back would
     reject every event as coming from the future.
@@ -62,8 +63,13 @@ class SteadyClock:
         return ticks + self._offset
 
     def witness(self, record_time: int) -> None:
-        if self.step and abs(record_time - self.now() - self.step) <= LARGEST_SLEW // 2:
+        if not self.step:
+            return
+        ahead = record_time - self.now()
+        if abs(ahead - self.step) <= LARGEST_SLEW // 2:
             self._follow()
+        elif abs(ahead) <= LARGEST_SLEW // 2:
+            self._doubted_since = monotonic_time()
 
     def _follow(self) -> None:
         self._offset += self.step

@@ -23,7 +23,9 @@ from monitor.daemon.pages import build_pages
 from monitor.daemon.pipeline import Pipeline, check_runnable
 from monitor.daemon.source import Source
 from monitor.errors import Failure, UserError
+from monitor.kafka import Unreachable, read_recent
 from monitor.kafka.libraries import open_client
+from monitor.reference.handover import serve_requests
 from monitor.state.rocks import RocksStore
 from monitor.times import SECOND
 
@@ -86,6 +88,9 @@ class Daemon:
                 if time.monotonic() - committed >= COMMIT_SECONDS:
                     self._pipeline.commit()
                     committed = time.monotonic()
+                    models = self._pipeline.engine.models
+                    if serve_requests(self.settings.state_dir, models, self._pipeline.commit):
+                        self._schedule()
                 if self.reloading:
                     self._reload()
             self._tick()
@@ -147,7 +152,7 @@ class Daemon:
                     state_size=self._store.size(),
                     reloaded=self._reloaded,
                 ),
-                *health.of_evaluation(wall_time(), time.monotonic() - began),
+                *health.of_evaluation(wall_time() - self._clock.step, time.monotonic() - began),
             ]
             self.server.pages = build_pages(
                 samples, self._pipeline.engine, self.settings.privacy.served_min_count
@@ -180,8 +185,11 @@ class Daemon:
             _check_broker(self.settings, settings)
             access = Access(settings.http)
             pipeline = self._open(settings)
-        except (UserError, Failure) as error:
-            log.error("The new config is refused, and the old one keeps running: %s", error)
+        except Exception as error:  # whatever it is, the old pipeline is whole
+            unexpected = not isinstance(error, UserError | Failure | OSError)
+            log.error(
+                "The new config is refused, and the old one keeps running: %s", error, exc_info=unexpected
+            )
             self._store.discard()
             self._reloaded = False
         else:
@@ -220,9 +228,16 @@ def _check_broker(old: Settings, new: Settings) -> None:
         {topic for model in each.models.values() if model.topics for topic in model.topics.streams()}
         for each in (old, new)
     )
-    if new.kafka != old.kafka or after - before:
-        with closing(open_client(new.kafka)) as client:
-            client.describe(after)
+    untried = after if new.kafka != old.kafka else after - before
+    try:
+        with closing(open_client(new.kafka)) as client:  # always: a secret's file may have changed
+            existing = client.describe(after)
+    except Unreachable:
+        if untried:
+            raise
+    else:
+        for topic in untried.intersection(existing):
+            read_recent(new.kafka, topic, 1)  # being allowed to describe it is not being allowed to read it
 
 
 def _log_finding(model: str, entry: dict[str, Any]) -> None:

@@ -24,6 +24,7 @@ from monitor.times import MINUTE, SECOND
 log = logging.getLogger(__name__)
 
 BATCH = 20_000
+BATCH_BYTES = 32 << 20
 POLL_SECONDS = 0.5
 # Working through records older than this is catching up.
 BACKLOG_AGE = 5 * MINUTE
@@ -100,11 +101,11 @@ class Intake:
             complete = self._complete_until(lane)
             released = self._take_orphans(lane) + self._take(lane, complete)
             # What is complete for longer than the rest must wait, once it holds its share of a batch.
-            share = max(BATCH // max(len(lane.queues), 1), 100)
             self.source.pause(
                 partition
                 for partition, queue in lane.queues.items()
-                if queue.stalled or (queue.size >= share and self._complete(partition, queue) > complete)
+                if queue.stalled
+                or (self._complete(partition, queue) > complete and _holds_share(queue, len(lane.queues)))
             )
             self._judge_backlog(lane)
             if lane.time or released:
@@ -192,6 +193,10 @@ class Intake:
             lane.catching_up = False
         elif self.status.reachable and "unknown" not in states:  # an outage is no news either way
             lane.catching_up = unread or (lane.catching_up and lane.time > 0)
+
+
+def _holds_share(queue: Queue, queues: int) -> bool:
+    return queue.size >= max(BATCH // queues, 100) or queue.bytes >= BATCH_BYTES // queues
 
 
 def _lanes(routes: Mapping[str, list[Route]]) -> list[Lane]:

@@ -12,7 +12,7 @@ After a crash at any point, the last commit's state and offsets belong together.
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from monitor.catalogue import Samples
@@ -20,6 +20,7 @@ from monitor.config.settings import Settings
 from monitor.daemon import health
 from monitor.daemon.clock import Clock
 from monitor.daemon.intake import Intake
+from monitor.daemon.outages import Outages
 from monitor.daemon.queue import Released
 from monitor.daemon.routes import needs_headers, routes_by_topic
 from monitor.daemon.source import Source
@@ -28,6 +29,7 @@ from monitor.engine.engine import Engine
 from monitor.errors import UserError
 from monitor.export import policy
 from monitor.kafka import DeadLetters, Gap, Reader
+from monitor.pages.periods import Recorder
 from monitor.state.store import Store
 
 log = logging.getLogger(__name__)
@@ -41,6 +43,8 @@ class Pipeline:
         self.settings = settings
         self._clock = clock
         self.engine = Engine(settings.models, store, min_count=settings.privacy.served_min_count, tick=tick)
+        self._periods = Recorder(self.engine, store, settings.privacy.served_min_count)
+        self._outages = Outages(self.engine.models, store, clock.now())
         routes = routes_by_topic(settings, store)
         self._pairing = {it.model: it.decoder for readers in routes.values() for it in readers if it.stateful}
         self._expired: dict[str, int] = {}
@@ -71,16 +75,20 @@ class Pipeline:
                 self._report_rejections(part)
 
     def commit(self) -> None:
+        self._periods.record()
+        self._outages.record(self._clock.now())
         offsets = self.intake.checkpoint()
         self.engine.commit({"offsets": offsets, "gaps": dict(self._gaps), "lost": dict(self._lost)})
         self.intake.source.commit(offsets)
 
-    def evaluate(self) -> Iterator[Samples]:
-        yield from self.engine.evaluate()
-        yield from health.of_time(self.intake, self._clock.now(), self._clock.step)
+    def evaluate(self) -> list[Samples]:
+        samples = self.engine.evaluate()
+        samples += health.of_time(self.intake, self._clock.now(), self._clock.step)
         if self._on_kafka:
-            yield from policy.topics(self.settings.models)
-            yield from health.of_kafka(self.intake, self._gaps, self._lost, self._dead_letters)
+            samples += policy.topics(self.settings.models)
+            samples += health.of_kafka(self.intake, self._gaps, self._lost, self._dead_letters)
+        self._outages.observe(samples, self._clock.now())
+        return samples
 
     def close(self) -> None:
         self.intake.source.close()
@@ -120,5 +128,3 @@ def check_runnable(settings: Settings) -> None:
     for name, config in settings.models.items():
         if config.topics is None:
             raise UserError(f"models.{name}.topics: `run` needs it: {{predictions: TOPIC, labels: TOPIC}}")
-        if settings.kafka.dead_letter_topic in config.topics.streams():
-            raise UserError(f"kafka.dead_letter_topic: {name} reads this topic; choose another")

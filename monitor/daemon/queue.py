@@ -25,7 +25,7 @@ Times = NDArray[np.int64]
 class Released(NamedTuple):
     model: str
     events: Events
-    batch: Batch  # the records that `events.rejections` refers to
+    batch: Batch  # the records that `events` refers to by index
 
 
 @dataclass
@@ -57,6 +57,10 @@ class Queue:
     def stalled(self) -> bool:
         """Whether records are waiting that could not be decoded yet."""
         return bool(self._raw)
+
+    @property
+    def bytes(self) -> int:
+        return sum(batch.size for batch in (*self._raw, *(part.batch for part in self._decoded)))
 
     def add(self, batch: Batch) -> None:
         self._raw.append(batch)
@@ -99,7 +103,8 @@ class Queue:
                     events = whole
                 elif whole is not None and not whole.rejected and not whole.bad_values:
                     first, end = np.searchsorted(whole.frame["record"].to_numpy(), [start, stop]).tolist()
-                    events = Events(whole.stream, whole.frame.slice(first, end - first))
+                    rows = whole.frame.slice(first, end - first)
+                    events = Events(whole.stream, rows.with_columns(rows["record"] - start))
                 else:  # counts of what was wrong cannot be cut, but they can be taken again
                     events = route.decode(batch, part.now)
                 released.append(Released(route.model, events, batch))

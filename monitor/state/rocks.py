@@ -1,28 +1,39 @@
-"""The daemon's store: RocksDB in the state directory, with a lock and a format version."""
+"""The daemon's store: RocksDB in the state directory."""
 
-import fcntl
 import heapq
 import os
+import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import rocksdict
 from rocksdict import Rdict
 
 from monitor.errors import Failure
+from monitor.state import folder
+from monitor.state.folder import FORMAT_VERSION, StateInUse, lock
 from monitor.state.store import Store, Table
 
-FORMAT_VERSION = 1
+__all__ = ["FORMAT_VERSION", "RocksStore", "StateInUse", "lock"]
+
 _MEGABYTE = 1 << 20
+# A table up to this size has its checksums read before anything is written; a larger one, as it is used.
+VERIFIED_BYTES = 256 * _MEGABYTE
+_OPEN_ATTEMPTS = 20
 
 
 class RocksTable(Table):
-    def __init__(self, family: Rdict) -> None:
+    def __init__(self, family: Rdict, path: Path) -> None:
         super().__init__()
         self.family = family
+        self._path = path
 
     def get_many(self, keys: list[bytes]) -> list[bytes | None]:
-        stored = self.family.get(keys)  # type: ignore[arg-type]
+        try:
+            stored = self.family.get(keys)  # type: ignore[arg-type]
+        except Exception as error:  # RocksDB's have no class of their own
+            raise folder.damaged(self._path, error) from error
         assert stored is not None
         return list(map(self.pending.get, keys, stored))
 
@@ -34,17 +45,30 @@ class RocksTable(Table):
         written = sorted((key, value) for key, value in changed.items() if value is not None)
         return heapq.merge(written, (entry for entry in self._stored(start, end) if entry[0] not in changed))
 
+    def size(self) -> int:
+        return self.family.property_int_value("rocksdb.total-sst-files-size") or 0
+
+    def verify(self) -> None:
+        cursor = self.family.iter()
+        cursor.seek_to_first()
+        while cursor.valid():
+            cursor.next()
+        self._check(cursor)
+
     def _stored(self, start: bytes, end: bytes) -> Iterator[tuple[bytes, bytes]]:
         cursor = self.family.iter()
         cursor.seek(start)
         while cursor.valid() and (key := cursor.key()) < end:
             yield key, cursor.value()
             cursor.next()
-        # A damaged file ends the iteration like the last key does.
-        cursor.status()
+        self._check(cursor)
 
-    def size(self) -> int:
-        return self.family.property_int_value("rocksdb.total-sst-files-size") or 0
+    def _check(self, cursor: rocksdict.RdictIter) -> None:
+        """A damaged file ends the iteration like the last key does."""
+        try:
+            cursor.status()
+        except Exception as error:
+            raise folder.damaged(self._path, error) from None
 
 
 class RocksStore(Store):
@@ -55,44 +79,108 @@ class RocksStore(Store):
 
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
         self.path = path
-        self._lock = None if read_only else _lock(path)
+        self._lock: int | None = None
+        if read_only:
+            self._open_for_reading()
+            return
+        if (path / "FORMAT").exists():
+            folder.holds_state(path)  # another format's directory gets no lock file
+        self._lock = lock(path)
         try:
-            self._open(read_only)
+            self._open_for_writing()
         except BaseException:
             self._unlock()
             raise
 
-    def _open(self, read_only: bool) -> None:
-        marker = self.path / "FORMAT"
-        new = not marker.exists() and not read_only
-        if not new:
-            _check_format(marker)
-        families = {"default": _options(), "rows": _options()}
+    def _open_for_writing(self) -> None:
+        if new := not folder.holds_state(self.path):
+            folder.begin_creating(self.path)
+        else:
+            # Opening for writing changes files, and damaged state must be left as it is.
+            self._connect_read_only()
+            try:
+                for table in (self.meta, self.rows):
+                    if table.size() <= VERIFIED_BYTES:
+                        table.verify()
+            finally:
+                self._disconnect()
+        folder.make_private(self.path)
         try:
-            if not new and not read_only:
-                # Opening for writing changes files. Damaged state must be left as it is.
-                self._connect(families, create=False, access=rocksdict.AccessType.read_only(False)).close()
-            access = rocksdict.AccessType.read_only(False) if read_only else rocksdict.AccessType.read_write()
-            self._db = self._connect(families, create=new, access=access)
+            self._connect(rocksdict.AccessType.read_write(), create=new)
         except Exception as error:
-            raise Failure(
-                f"The state in {self.path} cannot be opened: {error}. Restore a backup, or move it away to "
-                "start afresh."
-            ) from error
+            raise self._unwritable(error) from error
         if new:
-            _write_durably(marker, f"{FORMAT_VERSION}\n")
-        self.meta = RocksTable(self._db)
-        self.rows = RocksTable(self._db.get_column_family("rows"))
+            folder.finish_creating(self.path)
 
-    def _connect(
-        self, families: dict[str, rocksdict.Options], *, create: bool, access: rocksdict.AccessType
-    ) -> Rdict:
+    def _open_for_reading(self) -> None:
+        """The writer may meanwhile move a log's contents to other files, and the reader would miss both."""
+        if not folder.holds_state(self.path):
+            raise Failure(f"There is no gapwatch state in {self.path}.")
+        for _ in range(_OPEN_ATTEMPTS):
+            before = self._manifests()
+            try:
+                self._connect_read_only()
+            except Failure:
+                if self._manifests() == before:
+                    raise
+            else:
+                if self._manifests() == before:
+                    return
+                self._disconnect()
+            time.sleep(0.1)
+        raise Failure(f"The state in {self.path} changes too fast to be read. Try again after the backlog.")
+
+    def _connect_read_only(self) -> None:
+        committed = folder.committed(self.path)
+        if not (self.path / "db/CURRENT").exists():
+            raise folder.damaged(self.path, "its file db/CURRENT is missing")
+        try:
+            self._connect(rocksdict.AccessType.read_only(False))
+        except Exception as error:
+            raise folder.damaged(self.path, error) from error
+        # RocksDB takes a damaged log for one that was cut off by a crash, and says nothing.
+        if self._db.latest_sequence_number() < committed:
+            self._disconnect()
+            raise folder.damaged(self.path, "its latest commits are missing")
+
+    def _connect(self, access: rocksdict.AccessType, *, create: bool = False) -> None:
         options = _options()
         options.create_if_missing(create)
         options.create_missing_column_families(create)
-        return Rdict(str(self.path / "db"), options, column_families=families, access_type=access)
+        families = {"default": _options(), "rows": _options()}
+        self._db = Rdict(str(self.path / "db"), options, column_families=families, access_type=access)
+        self.meta = RocksTable(self._db, self.path)
+        self.rows = RocksTable(self._db.get_column_family("rows"), self.path)
+
+    def _disconnect(self) -> None:
+        for family in (self.rows.family, self._db):
+            with suppress(Exception):  # closing flushes, which a full disk refuses; the log has it all
+                family.close()
+
+    def _manifests(self) -> dict[str, int]:
+        return {name: size for name, size in self._files().items() if name.startswith("MANIFEST")}
+
+    def _files(self) -> dict[str, int]:
+        sizes = {}
+        for file in (self.path / "db").glob("*"):
+            with suppress(FileNotFoundError):  # compacted away meanwhile
+                sizes[file.name] = file.stat().st_size
+        return sizes
+
+    def _unwritable(self, error: Exception) -> Failure:
+        if "Corruption" in str(error):  # found by a compaction
+            return folder.damaged(self.path, error)
+        return Failure(
+            f"The state in {self.path} cannot be written: {error}. All that was committed is safe; "
+            "make room or mend the disk, and start gapwatch again."
+        )
 
     def commit(self) -> None:
+        self._write()
+        folder.note_committed(self.path, self._db.latest_sequence_number())
+        self.discard()
+
+    def _write(self) -> None:
         batch = rocksdict.WriteBatch(raw_mode=True)
         put, delete = batch.put, batch.delete
         for name, table in (("default", self.meta), ("rows", self.rows)):
@@ -109,8 +197,7 @@ class RocksStore(Store):
         try:
             self._db.write(batch, durable)
         except Exception as error:
-            raise Failure(f"The state in {self.path} cannot be written: {error}") from error
-        self.discard()
+            raise self._unwritable(error) from error
 
     def discard(self) -> None:
         """Forget the writes since the last commit."""
@@ -118,67 +205,16 @@ class RocksStore(Store):
         self.rows.pending.clear()
 
     def size(self) -> int:
-        total = 0
-        for entry in os.scandir(self.path / "db"):
-            try:
-                total += entry.stat().st_size
-            except FileNotFoundError:
-                continue  # compacted away meanwhile
-        return total
+        return sum(self._files().values())
 
     def close(self) -> None:
-        try:
-            self.rows.family.close()
-            self._db.close()
-        finally:
-            self._unlock()
+        self._disconnect()
+        self._unlock()
 
     def _unlock(self) -> None:
         if self._lock is not None:
             os.close(self._lock)
             self._lock = None
-
-
-def _lock(path: Path) -> int:
-    try:
-        path.mkdir(mode=0o700, parents=True, exist_ok=True)
-        # The folder may be a mounted volume with wider rights than we would give it.
-        (path / "db").mkdir(mode=0o700, exist_ok=True)
-        descriptor = os.open(path / "LOCK", os.O_CREAT | os.O_RDWR, 0o600)
-    except OSError as error:
-        raise Failure(f"The state directory {path} cannot be used: {error.strerror}.") from error
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        os.close(descriptor)
-        raise StateInUse(
-            f"Another gapwatch process is using {path}. Stop it, or set another state_dir."
-        ) from None
-    return descriptor
-
-
-class StateInUse(Failure):
-    """Another process holds the state's lock."""
-
-
-def _check_format(marker: Path) -> None:
-    if not marker.exists():
-        raise Failure(f"There is no gapwatch state in {marker.parent}.")
-    found = marker.read_text(errors="replace").strip()
-    if found != str(FORMAT_VERSION):
-        raise Failure(
-            f"The state in {marker.parent} has format {found[:20]!r}, and this gapwatch reads format "
-            f"{FORMAT_VERSION}. Run the newer gapwatch that wrote it. Nothing was changed."
-        )
-
-
-def _write_durably(path: Path, text: str) -> None:
-    draft = path.with_suffix(".new")
-    with os.fdopen(os.open(draft, os.O_CREAT | os.O_WRONLY | os.O_TRUNC, 0o600), "w") as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)
 
 
 def _options() -> rocksdict.Options:
@@ -193,6 +229,8 @@ def _options() -> rocksdict.Options:
     options.set_memtable_prefix_bloom_ratio(0.1)
     options.set_memtable_whole_key_filtering(True)
     options.set_max_total_wal_size(128 * _MEGABYTE)
+    options.set_atomic_flush(True)
+    options.set_max_manifest_file_size(4 * _MEGABYTE)
     options.set_level_compaction_dynamic_level_bytes(True)
     options.set_keep_log_file_num(2)
     options.set_max_log_file_size(_MEGABYTE)
