@@ -135,7 +135,7 @@ def _type(kind: Any, notes: Sequence[Any] = ()) -> str:
         ]
         return _type(inner[0], [*notes, *own])
     if origin in (Union, UnionType):
-        return " or ".join(_type(each, notes) for each in inner if each is not NoneType)
+        return " or ".join(dict.fromkeys(_type(each, notes) for each in inner if each is not NoneType))
     if origin is Literal:
         return ", ".join(f"`{each}`" for each in inner)
     if origin is list:
@@ -165,7 +165,7 @@ def _default(field: FieldInfo) -> str:
     if field.default_factory or value in (None, [], {}) or isinstance(value, BaseModel):
         return ""
     if isinstance(value, ByteSize):
-        return f"`{value.human_readable(decimal=True)}`"
+        return f"`{value.human_readable(decimal=True).replace('.0', '')}`"
     return f"`{json.dumps(value, default=str).replace(chr(34), '')}`"
 
 

@@ -73,6 +73,30 @@ groups:
       summary: A group's rate differs from its baseline's by more than the tolerance.
       description: '{{ $labels.model }}{{ if ne $labels.version "all" }} {{ $labels.version }}{{ end }}: {{ $labels.message }}'
       runbook_url: docs/runbooks.md#gapwatchfairnessgap
+  - alert: GapwatchReviewGap
+    expr: |
+      gapwatch:finding:info{kind="review_gap", severity!="info"}
+      * on (model) group_left (team, owner, service, product, environment, priority, channel) gapwatch:model:info
+    labels:
+      severity: '{{ $labels.severity }}'
+      about: model
+      message: ''
+    annotations:
+      summary: Human review adds a gap between groups that the model's decisions lack.
+      description: '{{ $labels.model }}{{ if ne $labels.version "all" }} {{ $labels.version }}{{ end }}: {{ $labels.message }}'
+      runbook_url: docs/runbooks.md#gapwatchreviewgap
+  - alert: GapwatchConceptDrift
+    expr: |
+      gapwatch:finding:info{kind="concept_drift", severity!="info"}
+      * on (model) group_left (team, owner, service, product, environment, priority, channel) gapwatch:model:info
+    labels:
+      severity: '{{ $labels.severity }}'
+      about: model
+      message: ''
+    annotations:
+      summary: Labels differ from what the calibrated scores expected of them.
+      description: '{{ $labels.model }}{{ if ne $labels.version "all" }} {{ $labels.version }}{{ end }}: {{ $labels.message }}'
+      runbook_url: docs/runbooks.md#gapwatchconceptdrift
   - alert: GapwatchPerformanceDrop
     expr: |
       gapwatch:finding:info{kind="performance_drop", severity!="info"}
@@ -97,6 +121,18 @@ groups:
       summary: Values are missing, unseen or out of range, or events are rejected.
       description: '{{ $labels.model }}{{ if ne $labels.version "all" }} {{ $labels.version }}{{ end }}: {{ $labels.message }}'
       runbook_url: docs/runbooks.md#gapwatchdataquality
+  - alert: GapwatchEstimatedFairnessGap
+    expr: |
+      gapwatch:finding:info{kind="estimated_fairness_gap", severity!="info"}
+      * on (model) group_left (team, owner, service, product, environment, priority, channel) gapwatch:model:info
+    labels:
+      severity: '{{ $labels.severity }}'
+      about: model
+      message: ''
+    annotations:
+      summary: Judged from calibrated scores, without labels, a group's error rate differs from its baseline's.
+      description: '{{ $labels.model }}{{ if ne $labels.version "all" }} {{ $labels.version }}{{ end }}: {{ $labels.message }}'
+      runbook_url: docs/runbooks.md#gapwatchestimatedfairnessgap
   - alert: GapwatchPredictionDrift
     expr: |
       gapwatch:finding:info{kind="prediction_drift", severity!="info"}
@@ -121,6 +157,18 @@ groups:
       summary: An input is distributed differently from the reference.
       description: '{{ $labels.model }}{{ if ne $labels.version "all" }} {{ $labels.version }}{{ end }}: {{ $labels.message }}'
       runbook_url: docs/runbooks.md#gapwatchfeaturedrift
+  - alert: GapwatchMultivariateDrift
+    expr: |
+      gapwatch:finding:info{kind="multivariate_drift", severity!="info"}
+      * on (model) group_left (team, owner, service, product, environment, priority, channel) gapwatch:model:info
+    labels:
+      severity: '{{ $labels.severity }}'
+      about: model
+      message: ''
+    annotations:
+      summary: Taken together, the inputs differ from the reference.
+      description: '{{ $labels.model }}{{ if ne $labels.version "all" }} {{ $labels.version }}{{ end }}: {{ $labels.message }}'
+      runbook_url: docs/runbooks.md#gapwatchmultivariatedrift
   - alert: GapwatchPopulationShift
     expr: |
       gapwatch:finding:info{kind="population_shift", severity!="info"}
@@ -133,6 +181,42 @@ groups:
       summary: A group's share has changed, or its attribute has stopped arriving.
       description: '{{ $labels.model }}{{ if ne $labels.version "all" }} {{ $labels.version }}{{ end }}: {{ $labels.message }}'
       runbook_url: docs/runbooks.md#gapwatchpopulationshift
+  - alert: GapwatchProxyGrowth
+    expr: |
+      gapwatch:finding:info{kind="proxy_growth", severity!="info"}
+      * on (model) group_left (team, owner, service, product, environment, priority, channel) gapwatch:model:info
+    labels:
+      severity: '{{ $labels.severity }}'
+      about: model
+      message: ''
+    annotations:
+      summary: An input or the score reveals more of a group than it used to.
+      description: '{{ $labels.model }}{{ if ne $labels.version "all" }} {{ $labels.version }}{{ end }}: {{ $labels.message }}'
+      runbook_url: docs/runbooks.md#gapwatchproxygrowth
+  - alert: GapwatchLabelCoverage
+    expr: |
+      gapwatch:finding:info{kind="label_coverage", severity!="info"}
+      * on (model) group_left (team, owner, service, product, environment, priority, channel) gapwatch:model:info
+    labels:
+      severity: '{{ $labels.severity }}'
+      about: model
+      message: ''
+    annotations:
+      summary: Labels have stopped, slowed or stopped matching, or reach one group less.
+      description: '{{ $labels.model }}{{ if ne $labels.version "all" }} {{ $labels.version }}{{ end }}: {{ $labels.message }}'
+      runbook_url: docs/runbooks.md#gapwatchlabelcoverage
+  - alert: GapwatchSelectiveLabels
+    expr: |
+      gapwatch:finding:info{kind="selective_labels", severity!="info"}
+      * on (model) group_left (team, owner, service, product, environment, priority, channel) gapwatch:model:info
+    labels:
+      severity: '{{ $labels.severity }}'
+      about: model
+      message: ''
+    annotations:
+      summary: Outcomes are known for one decision only, so error rates cannot be measured.
+      description: '{{ $labels.model }}{{ if ne $labels.version "all" }} {{ $labels.version }}{{ end }}: {{ $labels.message }}'
+      runbook_url: docs/runbooks.md#gapwatchselectivelabels
   - alert: GapwatchInsufficientData
     expr: |
       gapwatch:finding:info{kind="insufficient_data"}
@@ -167,6 +251,19 @@ groups:
       summary: Prometheus sees no gapwatch at all.
       description: No scrape target serves gapwatch's metrics, so no model is being watched.
       runbook_url: docs/runbooks.md#gapwatchabsent
+  - alert: GapwatchTargetDown
+    expr: |
+      max by (job, instance) (up{job=~".*gapwatch.*"}) == 0
+      unless on (job, instance) gapwatch:model_last_served:timestamp
+      and on () gapwatch:model:info
+    for: 15m
+    labels:
+      severity: ticket
+      about: monitor
+    annotations:
+      summary: One of several gapwatch targets does not answer.
+      description: '{{ $labels.instance }} does not answer, so any model that only it should watch is not watched.'
+      runbook_url: docs/runbooks.md#gapwatchtargetdown
   - alert: GapwatchEvaluationStale
     expr: |
       max by (model) (

@@ -40,6 +40,14 @@ def test_the_chart_passes_lint_and_has_this_release():
     assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == version("gapwatch")
 
 
+def test_a_packaged_chart_carries_the_linked_files(tmp_path):
+    call("helm", "package", CHART, "--destination", tmp_path)
+    packaged, in_place = (
+        call("helm", "template", "risk", chart).stdout for chart in (*tmp_path.iterdir(), CHART)
+    )
+    assert packaged == in_place
+
+
 def test_the_chart_holds_a_valid_config_and_the_same_rules_and_dashboards(tmp_path, monkeypatch):
     objects = rendered("--set", "prometheusRule.runbookUrl=https://wiki.example.org/r")
     rules = objects["PrometheusRule", "gapwatch"]["spec"]
@@ -83,7 +91,8 @@ def test_the_chart_takes_a_config_file_and_secrets():
 
 
 @pytest.fixture
-def services():
+def services(tmp_path, monkeypatch):
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none")  # reading the file needs no Docker
     file = ROOT / "deploy/compose/compose.yaml"
     return json.loads(call("docker-compose", "--file", file, "config", "--format", "json").stdout)["services"]
 

@@ -1,4 +1,4 @@
-"""Scenarios for `promtool test rules`: a healthy gapwatch, and the ways in which each alert departs from it."""
+"""Scenarios for `promtool test rules`: a healthy gapwatch, and how each alert departs from it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field

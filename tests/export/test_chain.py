@@ -21,6 +21,13 @@ from tests.services.webhook import Webhook
 DEMO_MODEL = "credit"
 
 
+class EagerPrometheus(Prometheus):
+    """An alert that fires before Alertmanager is discovered would wait a minute to be sent again."""
+
+    def command(self):
+        return [*super().command(), "--rules.alert.resend-delay=10s"]
+
+
 def example_routing(webhook):
     """The committed example without its waits, and with each receiver at the webhook's path of its name."""
     text = (ROOT / "config/prometheus/alertmanager.yml").read_text()
@@ -50,7 +57,8 @@ def chain(kafka, tmp_path_factory):
             {"job_name": name, "static_configs": [{"targets": [target.address]}]}
             for name, target in (("trial", demo), ("risk-models", daemon))
         ]
-        server = Prometheus(folder / "prom", [], [RULES_FILE], alertmanager, "2s", {"scrape_configs": jobs})
+        config = {"scrape_configs": jobs}
+        server = EagerPrometheus(folder / "prom", [], [RULES_FILE], alertmanager, "2s", config)
         stack.enter_context(server)
         yield SimpleNamespace(
             demo=demo,
@@ -111,6 +119,7 @@ def gap_alerts(alerts):
 
 
 def test_the_webhook_is_told_the_group_and_the_alert_outlives_the_monitor(chain):
+    """It kills the daemon, so it comes after the tests that need one."""
     alert, *_ = wait_until(lambda: gap_alerts(chain.webhook.alerts()), 120)
     assert {"group": "asian", "subject": "tpr", "team": "risk"}.items() <= alert["labels"].items()
     assert not {"job", "instance", "message"} & set(alert["labels"])
@@ -118,7 +127,7 @@ def test_the_webhook_is_told_the_group_and_the_alert_outlives_the_monitor(chain)
     assert alert in chain.webhook.alerts(
         {"page": "/pager", "ticket": "/tickets"}[alert["labels"]["severity"]]
     )
-    assert chain.webhook.alerts("/dead-mans-switch")
+    wait_until(lambda: chain.webhook.alerts("/dead-mans-switch"), 60)
 
     [before] = gap_alerts(chain.prometheus.alerts())
     chain.daemon.kill()
@@ -128,7 +137,6 @@ def test_the_webhook_is_told_the_group_and_the_alert_outlives_the_monitor(chain)
     assert gap_alerts(chain.prometheus.alerts()) == [before]
     [group] = chain.prometheus.get("/api/v1/rules")["data"]["groups"]
     assert {rule["health"] for rule in group["rules"]} == {"ok"}
-    chain.daemon.start()
 
 
 def test_a_cause_mutes_its_symptoms_and_info_reaches_no_one(chain):

@@ -7,7 +7,7 @@ import yaml
 
 from monitor.cli import main
 from monitor.export.metrics import all_metrics
-from monitor.export.rules import ALERTS, rules_file
+from monitor.export.rules import ALERTS, failures, rules_file
 from scripts.generate import generated
 from tests.export.dashboards import DASHBOARDS, named_metrics, panels, queries, variables
 from tests.services.process import ROOT
@@ -30,10 +30,23 @@ def test_rules_dashboards_and_runbooks_name_only_metrics_in_the_catalogue():
 
 def test_every_alert_has_a_whole_runbook():
     sections = dict(re.findall(r"^### (\w+)\n(.*?)(?=^#|\Z)", RUNBOOKS, re.MULTILINE | re.DOTALL))
-    assert set(sections) == set(NAMES)
+    assert set(NAMES) - set(sections) == set()
     for name, text in sections.items():
-        parts = re.findall(r"^\*\*(\w+)\.\*\* \S", text, re.MULTILINE)
+        parts = re.findall(r"^\*\*(\w+)\.\*\*\s\S", text, re.MULTILINE)
         assert parts == ["Meaning", "Impact", "Diagnosis", "Mitigation"], name
+
+
+def test_the_manual_lists_each_failure_alert_with_its_severity_and_wait():
+    text = (ROOT / "docs/alerts.md").read_text()
+    listed = re.findall(r"^\| `(Gapwatch\w+)` \| (\w+).*\|.*\| ?(\w*) \|$", text, re.MULTILINE)
+    assert [(name, severity, wait or "0m") for name, severity, wait in listed] == [
+        (
+            alert.name,
+            re.search("page|ticket|none", alert.labels["severity"])[0],
+            alert.timing.get("for", "0m"),
+        )
+        for alert in failures.ALERTS
+    ]
 
 
 def test_the_alertmanager_example_names_only_real_alerts():

@@ -36,14 +36,8 @@ def promtool(tmp_path):
     def check(instances, firing, told=()):
         """`firing` names all alerts that fire, by minute, once for each. `told` gives some in full."""
         step = 1 if max(firing) < DAY else 4
-        # The target's own labels, `team` among them, must reach no alert.
         inputs = [
-            {
-                "series": f'gapwatch_{name[:-1]},job="any",instance="{instance}",team="platform"}}'.replace(
-                    "{,", "{"
-                ),
-                "values": _values(values, range(0, max(firing) + step, step)),
-            }
+            {"series": _named(name, instance), "values": _values(values, range(0, max(firing) + step, step))}
             for instance, series in instances.items()
             for name, values in series.items()
         ]
@@ -72,6 +66,13 @@ def promtool(tmp_path):
     return check
 
 
+def _named(series, instance):
+    """With a target's labels. These, `team` among them, must reach no alert about a model."""
+    if series == "up":
+        return f'up{{job="ml/gapwatch",instance="{instance}"}}'
+    return "gapwatch_" + series.replace("{", f'{{job="ml/gapwatch",instance="{instance}",team="platform",', 1)
+
+
 def _values(series, minutes):
     values = [series(minute) for minute in minutes]
     return " ".join(
@@ -98,7 +99,7 @@ def finding_alert(kind, minute, severity, message="It is worse."):
 
 
 def test_every_alert_has_a_case():
-    own_tests = {"GapwatchAbsent", "GapwatchWatchdog"}
+    own_tests = {"GapwatchAbsent", "GapwatchTargetDown", "GapwatchWatchdog"}
     assert set(SUMMARIES) == {*map(alert_name, KINDS), *FAILURES, *own_tests}
 
 
@@ -132,6 +133,21 @@ def test_a_gapwatch_that_was_never_seen_is_absent_and_the_watchdog_always_fires(
             alert("GapwatchWatchdog", 0, watchdog, severity="none", about="monitor"),
         ],
     )
+
+
+def test_a_target_that_never_answered_is_told_beside_one_that_works(promtool):
+    text = "b does not answer, so any model that only it should watch is not watched."
+    target = {"job": "ml/gapwatch", "instance": "b", "severity": "ticket", "about": "monitor"}
+    promtool(
+        {"a": HEALTHY, "b": {"up": between(0, 20, 0, 1)}},
+        {14: [], 16: ["GapwatchTargetDown"], 20: []},
+        [alert("GapwatchTargetDown", 16, text, **target)],
+    )
+
+
+def test_a_dead_target_raises_one_alert_whether_or_not_it_ever_answered(promtool):
+    promtool({"a": down(HEALTHY, 5) | {"up": between(0, 5, 1, 0)}}, {40: ["GapwatchDown"]})
+    promtool({"a": {"up": always(0)}}, {40: ["GapwatchAbsent"]})
 
 
 def test_a_finding_that_follows_another_raises_no_alert(promtool):

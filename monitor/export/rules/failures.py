@@ -66,6 +66,16 @@ ALERTS = [
         {"severity": "page", "about": "monitor"},
         {"for": "5m"},
     ),
+    # The one rule that goes by a job's name: nothing else tells that a target which never answered is ours.
+    Alert(
+        "GapwatchTargetDown",
+        "One of several gapwatch targets does not answer.",
+        "{{ $labels.instance }} does not answer, so any model that only it should watch is not watched.",
+        f'max by (job, instance) (up{{job=~".*gapwatch.*"}}) == 0\n'
+        f"unless on (job, instance) {LAST_SERVED}\nand on () {MODELS}\n",
+        {"severity": "ticket", "about": "monitor"},
+        {"for": "15m"},
+    ),
     failure(
         "GapwatchEvaluationStale",
         "page",
