@@ -27,7 +27,7 @@ from monitor.decode.events import Events
 from monitor.engine.engine import Engine
 from monitor.engine.model import Model
 from monitor.errors import Failure, UserError
-from monitor.state.rocks import RocksStore, StateInUse, _lock
+from monitor.state.rocks import RocksStore, StateInUse, lock
 
 log = logging.getLogger(__name__)
 
@@ -125,7 +125,7 @@ def _ask_daemon(state_dir: Path, request: Request) -> None:
 
 def _held(state_dir: Path) -> bool:
     try:
-        os.close(_lock(state_dir))
+        os.close(lock(state_dir))
     except StateInUse:
         return True
     return False
