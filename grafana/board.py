@@ -53,6 +53,8 @@ def board(name, description, variables, sections, *, many_models=False):
     finished = built.build()
     for number, panel in enumerate(finished.panels, 1):
         panel.id_val = number
+    for control in (*finished.links, *finished.annotations.list_val):
+        control.placement = None  # the SDK's default hides them in a menu
     return json.dumps(finished, cls=JSONEncoder, indent=2, sort_keys=True) + "\n"
 
 

@@ -105,7 +105,7 @@ def findings(title, **matchers):
         "What gapwatch has concluded, whatever window is shown. Severity `info` notifies no one: another "
         "finding is the notification, or there is too little data. Also empty while gapwatch is down."
     )
-    panel = rows(title, description, "dateTimeAsIso", labels, {"opened": expr})
+    panel = rows(title, description, "string", labels, {"opened": expr}, units={"opened": "dateTimeAsIso"})
     for narrow in ("severity", "model", "version", "kind", "opened"):
         panel.override_by_name(
             narrow, _properties({"custom.width": 170 if narrow in ("kind", "opened") else 100})
@@ -122,7 +122,7 @@ def matrix(title, description, unit, expr, *, down: str, across: str, width=24):
     options = {"rowField": down, "columnField": across, "valueField": "Value", "emptyValue": "null"}
     panel.with_transformation(model.DataTransformerConfig("groupingToMatrix", options=options))
     shaded = {"custom.cellOptions": {"type": "color-background"}, "color": {"mode": "continuous-blues"}}
-    return panel.override_by_field_type("number", _properties(shaded))
+    return _keep_text(panel).override_by_field_type("number", _properties(shaded))
 
 
 def bars(title, description, unit, label: str, values: Mapping[str, str], *, width=12):
@@ -161,6 +161,12 @@ def _merge(panel, labels, values):
     }
     panel.with_transformation(model.DataTransformerConfig("merge", options={}))
     panel.with_transformation(model.DataTransformerConfig("organize", options=layout))
+    _keep_text(panel)
+
+
+def _keep_text(panel):
+    """Grafana gives labels the panel's unit as well, which would show the group `2` as 200%."""
+    return panel.override_by_field_type("string", _properties({"unit": "string"}))
 
 
 def _steps(base, alarm_from):

@@ -27,7 +27,7 @@ route:
     - matchers: ['about="monitor"']
       group_by: [alertname]
 
-# A cause mutes its symptoms. Findings are not muted by the monitor's failure: they are still true.
+# A cause mutes its symptoms. A finding is muted only where a failure says the same thing.
 inhibit_rules:
   - source_matchers: ['alertname=~"GapwatchDown|GapwatchEvaluationStale"']
     target_matchers: ['about="monitor"', 'alertname!~"GapwatchDown|GapwatchEvaluationStale"']
@@ -44,6 +44,9 @@ inhibit_rules:
     equal: [model]
   - source_matchers: ['alertname=~"GapwatchTopicMissing|GapwatchEventsRejected"', 'stream="labels"']
     target_matchers: ['alertname="GapwatchLabelsStopped"']
+    equal: [model]
+  - source_matchers: ['alertname=~"GapwatchLabelsStopped|GapwatchLabelsNotMatching"']
+    target_matchers: ['alertname="GapwatchLabelCoverage"', 'attribute="all"']
     equal: [model]
   - source_matchers: ['alertname="GapwatchEventsRejected"', 'stream="predictions"']
     target_matchers: ['alertname="GapwatchDataQuality"', 'subject="predictions"']

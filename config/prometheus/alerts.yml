@@ -559,6 +559,25 @@ groups:
       summary: A new config was refused.
       description: '{{ $labels.model }}: {{ if $labels.alertstate }}gapwatch is down or catching up, so this could not be checked again.{{ else }}the last reload was refused. The config before it still runs, and a restart may fail.{{ end }}'
       runbook_url: docs/runbooks.md#gapwatchreloadrefused
+  - alert: GapwatchClockStepped
+    expr: |
+      max by (model) (
+        gapwatch_model_configured * on (job, instance) group_left () max by (job, instance) (
+          gapwatch_clock_step_seconds != 0
+        )
+      )
+      * on (model) group_left (team, owner, service, product, environment, priority, channel) gapwatch:model:info
+      or on (model) (ALERTS{alertname="GapwatchClockStepped", alertstate="firing"} and on (model) gapwatch:model:info unless on (model) gapwatch_model_configured)
+    for: 10m
+    keep_firing_for: 5m
+    labels:
+      severity: ticket
+      about: monitor
+      alertstate: ''
+    annotations:
+      summary: The system clock has jumped, and the events disagree with it.
+      description: '{{ $labels.model }}: {{ if $labels.alertstate }}gapwatch is down or catching up, so this could not be checked again.{{ else }}its machine''s clock jumped by {{ $value | humanizeDuration }}. gapwatch keeps its own time for now.{{ end }}'
+      runbook_url: docs/runbooks.md#gapwatchclockstepped
   - alert: GapwatchDeadLettersDropped
     expr: |
       max by (model) (

@@ -40,6 +40,7 @@ HEALTHY: Series = {
     "last_evaluation_timestamp_seconds{}": now,
     "evaluation_interval_seconds{}": always(15),
     "config_reload_success{}": always(1),
+    "clock_step_seconds{}": always(0),
     "kafka_reachable{}": always(1),
     'kafka_dead_letters_total{result="dropped"}': always(0),
     f"kafka_topic_info{{{PREDICTIONS},{TOPIC}}}": always(1),
@@ -196,6 +197,12 @@ FAILURES = {
         (14, 16, 40),
         "ticket",
         "the last reload was refused. The config before it still runs, and a restart may fail.",
+    ),
+    "GapwatchClockStepped": Case(
+        {"clock_step_seconds{}": between(10, 30, -3600, 0)},
+        (19, 21, 40),
+        "ticket",
+        "its machine's clock jumped by -1h 0m 0s. gapwatch keeps its own time for now.",
     ),
     "GapwatchDeadLettersDropped": Case(
         {'kafka_dead_letters_total{result="dropped"}': counting(1, 10, 90)},

@@ -217,6 +217,14 @@ ALERTS = [
         wait="5m",
     ),
     failure(
+        "GapwatchClockStepped",
+        "ticket",
+        "The system clock has jumped, and the events disagree with it.",
+        f"its machine's clock jumped by {_DURATION}. gapwatch keeps its own time for now.",
+        _of_process("gapwatch_clock_step_seconds != 0"),
+        wait="10m",
+    ),
+    failure(
         "GapwatchDeadLettersDropped",
         "ticket",
         "Rejected events cannot be copied to the dead-letter topic.",
