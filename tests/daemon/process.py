@@ -1,6 +1,7 @@
 """A real `gapwatch run` or `gapwatch demo`, and ways to read its metrics."""
 
 import signal
+import subprocess
 import sys
 import urllib.request
 
@@ -48,9 +49,9 @@ class Gapwatch(Service):
         self.program = program
         if config:
             self.configure(config)
-            self.arguments = ["run", "--config", self.config_file]
 
     def configure(self, config):
+        self.arguments = ["run", "--config", self.config_file]
         self.config = {"http": {"port": self.port}, "evaluate_every": "500ms"} | config
         self.config_file.write_text(yaml.safe_dump(self.config, sort_keys=False))
 
@@ -59,6 +60,10 @@ class Gapwatch(Service):
 
     def command(self):
         return [*self.program, *self.arguments]
+
+    def run_to_its_end(self):
+        """For a start that should be refused."""
+        return subprocess.run(self.command(), capture_output=True, text=True, timeout=90, check=False)
 
     def is_ready(self):
         return self.get("/readyz")
@@ -70,7 +75,7 @@ class Gapwatch(Service):
     def metrics(self):
         return Metrics(self.get("/metrics"))
 
-    def wait_for(self, condition, timeout=60):
+    def wait_for(self, condition, timeout=60, interval=0.3):
         """The first metrics that meet the condition."""
 
         def met():
@@ -78,7 +83,10 @@ class Gapwatch(Service):
             metrics = self.metrics()
             return condition(metrics) and metrics
 
-        return wait_until(met, timeout, 0.2, f"a condition on the metrics; see {self.log}")
+        return wait_until(met, timeout, interval, f"a condition on the metrics; see {self.log}")
+
+    def wait_for_log(self, text):
+        wait_until(lambda: text in self.log.read_text(), 60, message=f"{text!r} in {self.log}")
 
     def wait_for_events(self, count, timeout=60, **labels):
         """The metrics once this many events have been read and nothing is left."""

@@ -1,12 +1,9 @@
 """`gapwatch run` as a process, against a real broker."""
 
 import csv
-import json
 import random
 import subprocess
-import threading
 import time
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 import yaml
@@ -14,40 +11,11 @@ import yaml
 from monitor.cli import main
 from monitor.config.kafka import KafkaConfig
 from monitor.kafka import read_recent
-from monitor.times import DAY, MINUTE
+from monitor.times import DAY
 from tests import compas
 from tests.daemon.process import EVERYONE, Gapwatch, Metrics
-from tests.services import free_port, require, wait_until
-
-
-def now():
-    return int(time.time() * 1000)
-
-
-def encoded(events):
-    return [json.dumps(event).encode() for event in events]
-
-
-def predictions(ids, **fields):
-    return encoded({"id": n, "score": 0.9, "sex": "female"} | fields for n in ids)
-
-
-def labels(ids, **fields):
-    return encoded({"id": n, "label": 1} | fields for n in ids)
-
-
-@pytest.fixture
-def topics(kafka):
-    return {"predictions": kafka.create_topic(partitions=3), "labels": kafka.create_topic(partitions=2)}
-
-
-@pytest.fixture
-def config(kafka, topics):
-    def config(**model):
-        model = {"topics": topics, "groups": {"sex": {}}} | model
-        return {"kafka": {"bootstrap_servers": kafka.bootstrap_servers}, "models": {"m": model}}
-
-    return config
+from tests.daemon.traffic import encoded, labels, now, predictions
+from tests.services import require, wait_until
 
 
 def test_compas_with_early_and_repeated_labels_and_a_kill_half_way(kafka, topics, config, gapwatch, data_dir):
@@ -74,6 +42,7 @@ def test_compas_with_early_and_repeated_labels_and_a_kill_half_way(kafka, topics
     assert metrics.total("events_total", stream="labels") == len(truth)
 
 
+@pytest.mark.slow
 def test_a_simulated_backlog_killed_part_way_gives_what_replay_gives(kafka, topics, gapwatch, tmp_path):
     start = time.strftime("%Y-%m-%dT%H:%M", time.gmtime(time.time() - 4 * 86400))
     simulate = ["simulate", "--predictions", "60000", "--start", start, "--fault", "tpr-drop"]
@@ -115,7 +84,7 @@ def test_a_label_three_days_later_joins_once_across_a_clean_restart(kafka, topic
     assert metrics.total("window_predictions", window="7d", **EVERYONE) == 10
     assert metrics.total("events_total") == 30
 
-    second = subprocess.run(daemon.command(), capture_output=True, text=True, timeout=60, check=False)
+    second = daemon.run_to_its_end()
     assert second.returncode == 1
     assert "Another gapwatch process" in second.stderr
 
@@ -212,48 +181,3 @@ def test_a_reload_changes_the_models_and_a_bad_one_is_refused(kafka, topics, con
     assert 'model="gone"' not in metrics.text
     assert metrics.confusion("1h") == (0, 0, 0, 10)
     assert metrics.total("window_predictions", window="1h", attribute="race", group="asian") == 5
-
-
-def test_a_logged_request_waits_for_its_response_across_a_kill(kafka, topics, config, gapwatch):
-    def log(side, number, body, **record):
-        headers = {"ce_id": str(number), "ce_type": f"org.kubeflow.serving.inference.{side}"}
-        headers |= {"ce_specversion": "1.0", "ce_inferenceservicename": "m", "ce_component": "predictor"}
-        headers = [(name, value.encode()) for name, value in headers.items()]
-        kafka.produce(topics["predictions"], encoded([body]), headers=headers, partition=0, **record)
-
-    log("request", 1, {"instances": [{"sex": "female"}]}, timestamp_ms=now() - 60 * MINUTE)
-    log("request", 2, {"instances": [{"sex": "female"}] * 6})
-    daemon = gapwatch(config(format={"type": "kserve", "model": "m"}))
-    daemon.wait_for(lambda metrics: metrics.total("rejected_events_total", reason="lone_request") == 1)
-    daemon.wait_for_events(1)
-    time.sleep(2)  # for a commit, so that the request is not simply read again
-    daemon.kill()
-    log("response", 2, {"predictions": [{"score": 0.9}] * 6})
-    metrics = daemon.start().wait_for_events(7)
-    assert metrics.total("window_predictions", window="1h", group="female") == 6
-    assert metrics.total("rejected_events_total") == 1
-
-
-def test_a_registry_outage_pauses_reading_and_rejects_nothing(kafka, topics, config, gapwatch):
-    port = free_port()
-    kafka.produce(topics["predictions"], [b"\0\0\0\0\1" + value for value in predictions(range(10))])
-    daemon = gapwatch(config(format={"registry": {"url": f"http://127.0.0.1:{port}"}}))
-    metrics = daemon.wait_for(lambda metrics: metrics.total("kafka_awaiting_registry") == 1)
-    assert metrics.total("kafka_lag_records") > 0
-    daemon.restart()
-    daemon.wait_for(lambda metrics: metrics.total("kafka_awaiting_registry") == 1)
-
-    class Registry(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(b'{"schemaType": "JSON", "schema": "{}"}')
-
-    with HTTPServer(("127.0.0.1", port), Registry) as registry:
-        threading.Thread(target=registry.serve_forever).start()
-        try:
-            metrics = daemon.wait_for_events(10)
-        finally:
-            registry.shutdown()
-    assert metrics.total("window_predictions", window="1h", **EVERYONE) == 10
-    assert metrics.total("rejected_events_total") == metrics.total("kafka_awaiting_registry") == 0

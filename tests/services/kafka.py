@@ -13,6 +13,7 @@ import uuid
 from pathlib import Path
 
 from kafka import KafkaAdminClient, KafkaProducer
+from kafka.errors import KafkaError
 
 from tests.services.certificates import Certificates
 from tests.services.process import TOOLS, Service, free_port, require, wait_until
@@ -94,6 +95,13 @@ class Kafka(Service):
             producer.flush()
             for future in sent:
                 future.get()
+
+    def published(self, topic, group="gapwatch"):
+        """The sum of the offsets that the group has committed for the topic."""
+        offsets = {}
+        with self.admin() as admin, contextlib.suppress(KafkaError):  # a new broker has no coordinator yet
+            offsets = admin.list_group_offsets(group)[group]
+        return sum(each.offset for partition, each in offsets.items() if partition.topic == topic)
 
     def _settings(self):
         listeners = {name: f"{name}://{self.address(name)}" for name in self.ports}
