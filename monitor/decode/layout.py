@@ -6,7 +6,7 @@ from monitor.config.events import Stream
 from monitor.config.model import ModelConfig
 from monitor.decode.events import FEATURE, GROUP
 
-Kind = Literal["id", "time", "number", "word", "class"]
+Kind = Literal["id", "time", "number", "amount", "word", "class"]
 
 _LABEL_ROLES: dict[str, Kind] = {"label": "class", "decision": "class", "weight": "number"}
 _PREDICTION_ROLES: dict[str, Kind] = {
@@ -28,6 +28,8 @@ class Column(NamedTuple):
 def layout(config: ModelConfig, stream: Stream) -> list[Column]:
     roles: dict[str, Kind] = {"id": "id", "timestamp": "time"}
     roles |= _PREDICTION_ROLES if stream == "predictions" else _LABEL_ROLES
+    if config.task == "regression":
+        roles = {role: "amount" if kind == "class" else kind for role, kind in roles.items()}
     columns = [
         Column("time" if role == "timestamp" else role, field, kind)
         for role, kind in roles.items()
@@ -43,6 +45,13 @@ def layout(config: ModelConfig, stream: Stream) -> list[Column]:
             for name, feature in config.features.items()
         ]
     return columns
+
+
+def essentials(config: ModelConfig, stream: Stream) -> list[str]:
+    """The columns of which an event needs at least one."""
+    if stream == "labels":
+        return ["label", "decision", *(GROUP + name for name in config.groups)]
+    return ["prediction"] if config.task == "multiclass" else ["score", "prediction"]
 
 
 def fields_of(columns: list[Column]) -> list[str]:

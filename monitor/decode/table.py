@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from monitor.config.events import Stream
 from monitor.config.model import ModelConfig
-from monitor.decode.events import GROUP, Events
-from monitor.decode.layout import layout
+from monitor.decode.events import Events
+from monitor.decode.layout import essentials, layout
 from monitor.decode.timestamps import Times, as_times
 from monitor.decode.values import READERS, Read, as_ids, nulls, text_of
 from monitor.times import END_OF_TIME, MINUTE
@@ -125,18 +125,17 @@ def _time_faults(stamps: Times | None, time: pl.Series, envelope: Envelope | Non
 def _content_faults(
     reads: dict[str, Read], config: ModelConfig, stream: Stream, size: int
 ) -> Iterator[Fault]:
-    if stream == "predictions":
-        names, reason = ["score", "prediction"], "no_prediction"
-    else:
-        names, reason = ["label", "decision", *(GROUP + name for name in config.groups)], "no_label"
-    content = [reads[name] for name in names if name in reads]
+    own, reason = ("prediction", "no_prediction") if stream == "predictions" else ("label", "no_label")
+    if config.task == "regression" and own in reads:
+        yield "wrong_type", reads[own].bad
+    content = [reads[name] for name in essentials(config, stream) if name in reads]
     if all(read.values.null_count() for read in content):
         everything = pl.repeat(True, size, eager=True)
         empty = reduce(and_, (read.values.is_null() for read in content), everything)
         if bad := [read.bad for read in content if read.bad is not None]:
             yield "wrong_type", empty & reduce(or_, bad)
         yield reason, empty
-    if config.threshold is None and "score" in reads:
+    if config.task == "binary" and config.threshold is None and "score" in reads:
         scores = reads["score"].values.to_numpy()
         if (outside := (scores < 0) | (scores > 1)).any():
             undecided = reads["prediction"].values.is_null() if "prediction" in reads else True

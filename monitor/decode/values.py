@@ -4,6 +4,7 @@ Each value's result depends on that value alone, whatever dtype its neighbours g
 """
 
 import math
+import re
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
@@ -22,7 +23,9 @@ _MISSING_CLASS = MISSING | {"na"}
 _MISSING_NUMBER = sorted(_MISSING_CLASS | {"none", "nat", "?", "-", "."})
 _PLAIN_ID = r"^[A-Za-z_:/-]*[0-9][0-9A-Za-z_:/-]*$"
 # An id that went through a float or a spreadsheet has lost digits: different people would share it.
-_ROUNDED_ID = r"^-?[0-9](?:\.[0-9]+)?[eE]\+[0-9]+$"
+_ROUNDED_ID = r"^-?[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+$"
+# A small code that went through a float, as NumPy saves it or with a decimal comma.
+_FLOAT_CODE = re.compile(r"-?[0-9]+,00?|-?[0-9](?:[.,][0-9]+)?[eE]\+0[0-5]")
 
 
 class Read(NamedTuple):
@@ -55,6 +58,8 @@ def as_words(raw: pl.Series, missing: frozenset[str] = MISSING) -> Read:
     distinct = [value for value in text.unique().to_list() if value is not None]
     for value in distinct:
         spelt = word(value if value.isascii() else normalize("NFC", value).replace("\xa0", " "))
+        if _FLOAT_CODE.fullmatch(spelt):
+            spelt = word(float(spelt.replace(",", ".")))
         if spelt.casefold() in missing:
             changes[value] = None
         elif spelt != value:
@@ -64,13 +69,13 @@ def as_words(raw: pl.Series, missing: frozenset[str] = MISSING) -> Read:
     return _without_unusable(text) if UNUSABLE in distinct else Read(text)
 
 
-def as_numbers(raw: pl.Series) -> Read:
+def as_numbers(raw: pl.Series, *, booleans: bool = True) -> Read:
     """
     >>> values, bad = as_numbers(pl.Series([" 1e3", "NaN", "inf", "lots"]))
     >>> values.to_list(), bad.to_list()
     ([1000.0, None, None, None], [False, False, True, True])
     """
-    if raw.dtype.is_numeric() or raw.dtype in (pl.Boolean, pl.Null):
+    if raw.dtype.is_numeric() or raw.dtype == pl.Null or (booleans and raw.dtype == pl.Boolean):
         # By way of its shortest text, as in `widened`.
         narrow = raw.dtype.is_float() and raw.dtype != pl.Float64
         numbers = (
@@ -84,7 +89,8 @@ def as_numbers(raw: pl.Series) -> Read:
         numbers = text.cast(pl.Float64, strict=False)
         if numbers.null_count() == text.null_count() and _finite(numbers):
             return Read(numbers)
-        text = text.str.strip_chars().str.to_lowercase().replace({"true": "1", "false": "0"})
+        text = text.str.strip_chars().str.to_lowercase()
+        text = text.replace({"true": "1", "false": "0"}) if booleans else text
         numbers = text.cast(pl.Float64, strict=False)
         bad = (~text.is_in(_MISSING_NUMBER) & ~numbers.is_finite().fill_null(False)).fill_null(False)
     return Read(numbers.set(~numbers.is_finite().fill_null(True), None), bad if bad.any() else None)
@@ -164,4 +170,5 @@ READERS: dict[str, Callable[[pl.Series], Read]] = {
     "word": as_words,
     "class": partial(as_words, missing=_MISSING_CLASS),
     "number": as_numbers,
+    "amount": partial(as_numbers, booleans=False),
 }

@@ -10,8 +10,8 @@ import polars as pl
 
 from monitor.config.events import Stream
 from monitor.config.model import ModelConfig
-from monitor.decode.events import GROUP, REASONS, Events
-from monitor.decode.layout import Column, fields_of, layout
+from monitor.decode.events import FEATURE, GROUP, REASONS, Events
+from monitor.decode.layout import Column, essentials, fields_of, layout
 from monitor.decode.selection import select_model
 from monitor.decode.table import decode_table
 from monitor.decode.values import as_numbers, as_text
@@ -22,6 +22,7 @@ from monitor.files.jsonlines import read_json_lines
 from monitor.files.numbers import NumberSpelling, holds_numbers
 from monitor.files.parquet import read_parquet
 from monitor.files.source import Kind, Reader, Source, loosely, opened
+from monitor.files.strays import drop_strays
 
 READERS: dict[Kind, Reader] = {"csv": read_csv, "jsonl": read_json_lines, "parquet": read_parquet}
 
@@ -59,12 +60,9 @@ def read_events(
         columns.append(Column("model", config.format.model_field, "word"))
     with opened(Path(path)) as source:
         table = joined(list(_parts(source, columns)), source)
-        groups = [GROUP + name for name in config.groups]
-        needs = [["id"]] * need_ids + [["label"]] * need_labels
-        if stream == "predictions":
-            needs += [["score", "prediction"], *([name] for name in groups if need_groups)]
-        else:
-            needs += [["label", "decision", *groups]]
+        needs = [["id"]] * need_ids + [["label"]] * need_labels + [essentials(config, stream)]
+        if stream == "predictions" and need_groups:
+            needs += [[GROUP + name] for name in config.groups]
         for names in needs:
             _require(
                 [column.field for name in names for column in columns if column.name == name], table, source
@@ -80,23 +78,31 @@ def read_events(
             raise UserError(
                 "the scores are not between 0 and 1, so they need a `threshold` to become decisions"
             )
+    features = [column for column in columns if column.name.startswith(FEATURE)]
+    events.absent = [column.field for column in features if column.name not in events.frame.columns]
+    drop_strays(events, config, need_times=need_ids)
     events.rejected += Counter(reason for _, reason in source.rejections)
     return events
 
 
 def _parts(source: Source, columns: list[Column]) -> Iterator[pl.DataFrame]:
     """Numbers become floats part by part, as their text would take several times the memory."""
-    others = {column.field for column in columns if column.kind != "number"}
+    others = {column.field for column in columns if column.kind not in ("number", "amount")}
+    amounts = {column.field for column in columns if column.kind == "amount"}
     spelling = NumberSpelling()
     for raw in READERS[source.kind](source, fields_of(columns)):
         numbers = [name for name in raw.columns if name not in others and raw[name].dtype != pl.Null]
         part = spelling.plain(raw, numbers, source.separator) if source.kind == "csv" else raw
-        yield part.with_columns(_floats(part[name]) for name in numbers if part[name].dtype != pl.Float64)
+        yield part.with_columns(
+            _floats(part[name], booleans=name not in amounts)
+            for name in numbers
+            if part[name].dtype != pl.Float64
+        )
 
 
-def _floats(column: pl.Series) -> pl.Series:
+def _floats(column: pl.Series, *, booleans: bool) -> pl.Series:
     """Infinity marks what is no number, so that it is still counted as a bad value."""
-    values, bad = as_numbers(column)
+    values, bad = as_numbers(column, booleans=booleans)
     return (values if bad is None else values.set(bad, math.inf)).alias(column.name)
 
 

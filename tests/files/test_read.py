@@ -96,6 +96,8 @@ SAVED = {
     "thousands points": as_csv(
         rows=respelt(lambda n: f"{n:,g}".translate(str.maketrans(",.", ".,")), 2, 5), delimiter=";"
     ),
+    "labels with exponents": as_csv(rows=respelt(lambda n: f"{n:.18e}", 3)),
+    "labels with decimal commas": as_csv(rows=respelt(lambda n: f"{n},0", 3), delimiter=";"),
     "day first": dated(lambda time: time.strftime("%d.%m.%Y %H:%M")),
     "month first": dated(lambda time: f"{time.month}/{time.day}/26 {time:%I:%M %p}"),
     "year first": dated(lambda time: time.strftime("%Y/%m/%d %H:%M:%S")),
@@ -172,6 +174,15 @@ def test_what_the_caller_does_not_need_may_be_absent(read):
         read("id,score,sex\n1,1,f\n", need_labels=True)
 
 
+def test_a_feature_that_the_file_lacks_is_named(read):
+    assert read(as_csv().replace("income", "incme")).absent == ["income"]
+    assert read(as_json_lines()).absent == read("id,label\n1,1\n", "labels").absent == []
+
+
+def test_ids_that_a_spreadsheet_has_rounded_are_rejected(read):
+    assert read("id;label\n1,23457E+17;1\n1.23457E+17;1\n", "labels").rejected == {"wrong_type": 2}
+
+
 def test_bad_rows_are_counted(read):
     rows = ["1,1,f,2026-01-02,lots", "2,1,f,01-09-2018,", "3,1,f,x,2026-01-02,1", "4,1,5'11\",2026-01-02"]
     events = read("id,score,sex,timestamp,income\n" + "\n".join(rows))
@@ -235,3 +246,49 @@ def test_a_file_of_several_models(read):
     for name, message in ((None, "several models"), ("loans", "no row has `loans`")):
         with pytest.raises(UserError, match=message):
             read(content, config=config, model_name=name)
+
+
+def with_times(*times):
+    return "id,score,label,sex,timestamp\n" + "".join(f"{n},1,1,f,{time}\n" for n, time in enumerate(times))
+
+
+JANUARY = [f"2027-01-{day:02d}" for day in range(1, 31)]
+
+
+@pytest.mark.parametrize(
+    ("stream", "others", "strays"),
+    [
+        ("predictions", ["2099-01-05"], 1),
+        ("predictions", ["2028-03-05"], 1),
+        ("predictions", ["1970-01-01", "2040-01-05"], 1),
+        ("predictions", ["2050-01-01", *["2099-12-31"] * 9], 10),
+        ("predictions", ["2027-12-31"], 0),
+        ("predictions", ["2029-01-01", "2029-01-02", "2029-01-03"], 0),
+        ("predictions", ["2099-01-01"] * 40, 0),
+        ("labels", ["2029-06-01"], 0),
+        ("labels", ["2099-01-05"], 1),
+    ],
+)
+def test_rows_dated_far_after_the_rest_are_set_aside(read, stream, others, strays):
+    events = read(with_times(*others, *JANUARY), stream)
+    assert (events.rejected["stray_time"], events.read) == (strays, 30 + len(others))
+    last = sorted(JANUARY + others)[-1 - strays]
+    assert events.frame["time"].max() == datetime.fromisoformat(last).replace(tzinfo=UTC).timestamp() * 1000
+
+
+def test_a_stray_row_that_needs_no_time_loses_only_that(read):
+    events = read(with_times("2099-01-05", *JANUARY), need_ids=False)
+    assert (events.rejected, column(events, "timed")) == ({}, [False] + [True] * 30)
+    assert events.frame["time"][0] == 0
+
+
+def test_a_regression_file(read):
+    rows = "id;prediction;label;sex\n1;1.234,5;-7,25;f\n2;high;1;f\n3;true;1;f\n4;250;;m\n"
+    events = read(rows, config=model(task="regression"))
+    assert events.frame.select("prediction", "label").rows() == [(1234.5, -7.25), (250, None)]
+    assert events.rejected == {"wrong_type": 2}
+
+
+def test_a_multiclass_file_needs_predictions(read):
+    with pytest.raises(UserError, match="no column `prediction`"):
+        read(as_csv(), config=model(task="multiclass", classes=["a", "b", "c"]))
