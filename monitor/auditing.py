@@ -189,12 +189,14 @@ def losses(events: Events) -> Iterator[str]:
         yield f"Set {count:,} of {events.read:,} rows aside. {REASONS.get(reason, reason)}"
     for column, count in events.bad_values.most_common():
         yield f"{count:,} values of {column.split(':')[-1]} are unusable, and count as missing."
+    for name in events.absent:
+        yield f"There is no column `{name}`, so that feature counts as missing."
 
 
 def unknown_classes(view: View, remedy: str) -> Iterator[str]:
     for stream in ("predictions", "labels"):
         if (count := view.total("rejected_events_total", stream=stream, reason="unknown_class")) > 0:
-            yield f"Set {count:,.0f} {stream} aside, as they are neither positive nor negative. Check {remedy}."
+            yield f"Set {count:,.0f} {stream} aside, as their class is not known. Check {remedy}."
 
 
 def _listed(names: str | Sequence[str]) -> list[str]:

@@ -22,17 +22,24 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--from", dest="first", type=_day, metavar="DAY", help="default: the first that is kept")
     add("--to", dest="last", type=_day, metavar="DAY", help="default: the latest")
-    add("--out", type=output_file, default="report.html", metavar="OUT.html", help="default: report.html")
+    add(
+        "--out",
+        "--report",
+        type=output_file,
+        default="report.html",
+        metavar="OUT.html",
+        help="default: report.html",
+    )
 
 
 def run(args: argparse.Namespace) -> None:
     from contextlib import closing
 
-    from monitor.cli.terminal import say
+    from monitor.cli.terminal import say, warn
     from monitor.config.load import load_settings
     from monitor.config.settings import SERVED_MIN_COUNT
     from monitor.pages import report
-    from monitor.pages.periods import Past
+    from monitor.pages.periods import Past, stored_watch
     from monitor.state.rocks import RocksStore
 
     if None not in (args.first, args.last) and args.first > args.last:
@@ -43,18 +50,28 @@ def run(args: argparse.Namespace) -> None:
         raise UserError(f"there is no gapwatch state in {folder}")
     with closing(RocksStore(folder, read_only=True)) as store:
         past = Past(store)
-        periods = list(
-            past.periods(_chosen(args.model, past.names, list(settings.models) if settings else []))
-        )
+        name = _chosen(args.model, past.names, list(settings.models) if settings else [])
+        periods = list(past.periods(name))
         # The stricter of what the daemon withholds and what the config now asks.
         min_count = max(
             SERVED_MIN_COUNT if past.min_count is None else past.min_count,
             settings.privacy.served_min_count if settings else 0,
         )
-        end = periods[-1].end if args.last is None else args.last + DAY
-        made = report.of_span(periods, args.first or 0, end, min_count, "From the monitor's records.")
+        watch = stored_watch(store, name)
+        # While the brokers are away, the model's time stands still and the daemon's goes on.
+        end = max(periods[-1].end, watch.at if watch else 0) if args.last is None else args.last + DAY
+        made = report.of_span(
+            periods,
+            args.first or 0,
+            end,
+            min_count,
+            "From the monitor's records.",
+            watch=watch,
+        )
     args.out.write_bytes(made.html())
     say(f"{made.title}: {made.headline}. Wrote {args.out}.")
+    for problem in made.problems:
+        warn(problem)
 
 
 def _chosen(name: str | None, stored: list[str], configured: list[str]) -> str:

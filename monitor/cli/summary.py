@@ -8,11 +8,11 @@ import numpy as np
 from monitor.cli.terminal import paragraph, say, table
 from monitor.pages.blocks import Estimate, Unit
 from monitor.pages.findings import Told, alarms
-from monitor.pages.numbers import UNDEFINED, written
+from monitor.pages.numbers import UNDEFINED, decimals_for, written
 from monitor.pages.render import moment
 from monitor.pages.sections.drift import furthest
 from monitor.pages.status import counted
-from monitor.pages.view import View, rate_name, rate_units, short_name
+from monitor.pages.view import View, rate_units, short_name
 from monitor.stats.rates import RATES
 
 # Those that fit a narrow terminal; the criteria's own are added.
@@ -50,9 +50,9 @@ def show(view: View, *, intersections: bool) -> None:
             continue
         columns = {}
         for rate, each in gaps.items():
-            flagged = view.about("fairness_gap", subject=rate)
+            decimals = decimals_for(each[i] for i in positions)
             columns[short_name(rate)] = [
-                "baseline" if i in baselines else "! " * (i in flagged) + _gap(gap, rate_units(rate)[1])
+                "baseline" if i in baselines else _gap(gap, rate_units(rate)[1], decimals)
                 for i, gap in enumerate(each)
             ]
         points = " in points," * (rate_units(compared[start])[1] == "points")
@@ -99,16 +99,10 @@ def _remarks(finding: Told, *, timed: bool) -> list[str]:
         end = f"closed {moment(finding.closed)}, as {finding.reason}" if finding.closed else "still open"
         lines.append(f"Opened {moment(finding.opened)}; {end}.")
     if finding.followers:
-        related = dict.fromkeys(_brief(each) for each in finding.followers)
+        related = dict.fromkeys(each.title for each in finding.followers)
         more = f"; and {len(related) - MOST_UNJUDGED} more" * (len(related) > MOST_UNJUDGED)
         lines.append(f"Related: {'; '.join(list(related)[:MOST_UNJUDGED])}{more}.")
     return lines
-
-
-def _brief(finding: Told) -> str:
-    subject = rate_name(finding.subject) if finding.kind.endswith("gap") else finding.subject
-    where = f" in {finding.attribute}={finding.group}" * (finding.attribute != "all")
-    return f"{finding.kind} ({subject}){where}"
 
 
 def _rest(findings: Sequence[Told], shown: int) -> None:
@@ -116,12 +110,12 @@ def _rest(findings: Sequence[Told], shown: int) -> None:
         paragraph(f"And {len(findings) - shown} more, which --report and --findings list.", "dim")
 
 
-def _plain(value: float, unit: Unit) -> str:
+def _plain(value: float, unit: Unit, decimals: int = 1) -> str:
     """With a minus that other programs read."""
-    return written(float(value), unit).replace("−", "-")
+    return written(float(value), unit, decimals).replace("−", "-")
 
 
-def _gap(gap: Estimate, unit: Unit) -> str:
+def _gap(gap: Estimate, unit: Unit, decimals: int) -> str:
     if isnan(gap.value):
         return UNDEFINED
-    return f"{_plain(gap.value, unit)} ({_plain(gap.lower, unit)} to {_plain(gap.upper, unit)})"
+    return "{} ({} to {})".format(*(_plain(it, unit, decimals) for it in (gap.value, gap.lower, gap.upper)))

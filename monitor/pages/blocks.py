@@ -40,6 +40,10 @@ class Table(Block):
     columns: list[Column]
     rows: list[dict[str, Any]]
 
+    def cells(self) -> list[list[Any]]:
+        """By column."""
+        return [[row.get(column.key) for row in self.rows] for column in self.columns]
+
 
 class Tile(Struct):
     title: str
@@ -54,6 +58,7 @@ class Tiles(Block):
 class GapRow(Struct):
     attribute: str
     group: str
+    name: str
     baseline: bool
     rate: float
     gap: Estimate

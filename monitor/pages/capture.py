@@ -1,4 +1,4 @@
-"""The part of making a page that needs the engine. It is kept small, as the daemon stops reading meanwhile."""
+"""The part of making a page that needs the engine. It is small, as the daemon stops reading meanwhile."""
 
 from collections.abc import Iterator, Sequence
 

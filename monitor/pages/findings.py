@@ -1,6 +1,8 @@
 """Findings as a page tells them, from a model's open ones or from its journal."""
 
+import re
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from typing import Any
 
 from msgspec import Struct, structs
@@ -8,9 +10,12 @@ from msgspec import Struct, structs
 from monitor.findings.book import BookState
 from monitor.findings.finding import Key
 from monitor.findings.kinds import KINDS
-from monitor.times import iso
+from monitor.findings.wording import RATE_NAMES
+from monitor.tally.slices import Slice
+from monitor.times import SECOND, iso
 
 KEY = ("version", "kind", "attribute", "group", "subject")
+_OF_RATES = ("fairness_gap", "estimated_fairness_gap", "performance_drop")
 _URGENCY = ("page", "ticket", "info")
 
 
@@ -33,6 +38,28 @@ class Told(Struct):
     @property
     def key(self) -> tuple[str, ...]:
         return tuple(getattr(self, name) for name in KEY)
+
+    @property
+    def who(self) -> str:
+        if self.attribute == "all":
+            return ""
+        attributes = self.attribute.split(",")
+        if len(attributes) == 1:
+            return f"{self.attribute}={self.group}"
+        escaped = re.findall(r"(?:\\.|[^,\\])+", self.group, re.DOTALL)
+        groups = (re.sub(r"\\(.)", r"\1", group) for group in escaped)
+        return str(Slice(tuple(attributes), tuple(groups)))
+
+    @property
+    def title(self) -> str:
+        subject = RATE_NAMES.get(self.subject, self.subject) if self.kind in _OF_RATES else self.subject
+        parts = [
+            self.kind.replace("_", " ").capitalize(),
+            f" in {self.who}" * bool(self.who),
+            f", version {self.version}" * (self.version != "all"),
+            f": {subject}" * (subject not in ("", "all", self.attribute)),
+        ]
+        return "".join(parts)
 
     @property
     def is_alarm(self) -> bool:
@@ -92,6 +119,10 @@ def alarms(findings: Iterable[Told]) -> list[Told]:
 
 def urgency(finding: Told) -> tuple[bool, int, str]:
     return finding.closed is not None, _URGENCY.index(finding.severity), finding.opened
+
+
+def time_of(text: str) -> int:
+    return round(datetime.fromisoformat(text).timestamp() * SECOND)
 
 
 def _outlasts(leader: Told, follower: Told) -> bool:

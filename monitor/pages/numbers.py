@@ -1,9 +1,11 @@
 """Numbers as a page writes them."""
 
+from collections.abc import Iterable
 from math import isfinite
+from statistics import median
 
-from monitor.findings.wording import percent, points
-from monitor.pages.blocks import Unit
+from monitor.findings.wording import percent
+from monitor.pages.blocks import Estimate, Unit
 from monitor.times import moment
 from monitor.words import printable
 
@@ -11,8 +13,9 @@ UNDEFINED = "–"
 _DURATIONS = ((86_400, "days"), (3600, "hours"), (60, "min"))
 
 
-def written(value: object, unit: Unit = "text") -> str:
-    """
+def written(value: object, unit: Unit = "text", decimals: int = 1) -> str:
+    """`decimals` is for points.
+
     >>> written(-0.204, "points"), written(1234.0, "count"), written(1800, "seconds"), written(None)
     ('−20.4', '1,234', '30 min', '–')
     """
@@ -20,14 +23,20 @@ def written(value: object, unit: Unit = "text") -> str:
         return printable(value)
     if not isinstance(value, int | float) or not isfinite(value):
         return UNDEFINED
-    return moment(int(value)) if unit == "time" else _number(value, unit).replace("-", "−")
+    return moment(int(value)) if unit == "time" else _number(value, unit, decimals).replace("-", "−")
 
 
-def _number(value: float, unit: Unit) -> str:
+def decimals_for(cells: Iterable[object]) -> int:
+    """One precision for a column of points: finer where most of its intervals end within half a point."""
+    estimates = [each for each in cells if isinstance(each, Estimate) and isfinite(each.upper - each.lower)]
+    return 2 if estimates and median(max(-it.lower, it.upper) for it in estimates) < 0.005 else 1
+
+
+def _number(value: float, unit: Unit, decimals: int) -> str:
     if unit == "share":
         return percent(value)
     if unit == "points":
-        return points(value)
+        return f"{100 * value:+z.{decimals}f}"
     if unit == "seconds":
         size, name = next(((size, name) for size, name in _DURATIONS if value >= 2 * size), (1, "s"))
         return f"{value / size:,.0f} {name}"

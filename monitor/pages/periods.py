@@ -83,7 +83,7 @@ class Past(Engine):
         self.min_count: int | None = msgspec.json.decode(store.meta.get(_MIN_COUNT) or b"null")
 
     def periods(self, name: str) -> Iterator[Period]:
-        """In whole days, of which that of a change belongs to the period after it. The last is the present."""
+        """In whole days; that of a change belongs to the period after it. The last is the present."""
         space = self._space(name)
         present = load_state(space)
         states = dict(_decode(copy) for _, copy in _space(self._store, name).scan())

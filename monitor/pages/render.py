@@ -47,6 +47,7 @@ def _templates() -> Environment:
     }
     environment.filters |= {
         "written": numbers.written,
+        "decimals": numbers.decimals_for,
         "tick": numbers.tick,
         "rate_name": rate_name,
         "moment": moment,

@@ -3,13 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import yaml
 from msgspec import Struct
 
 from monitor.catalogue import Samples
-from monitor.config.model import ModelConfig
 from monitor.engine.model import Model
 from monitor.ledger.versions import ALL
 from monitor.pages import render
@@ -18,18 +18,20 @@ from monitor.pages.capture import page_samples, view_of
 from monitor.pages.catalogue import sections
 from monitor.pages.definitions import definitions
 from monitor.pages.figures import Figures
-from monitor.pages.findings import Told, alarms, open_during
-from monitor.pages.periods import Period
+from monitor.pages.findings import Told, alarms, open_during, time_of
+from monitor.pages.periods import Period, Watch
 from monitor.pages.status import State, counted
 from monitor.pages.view import View
 from monitor.stats import drift
 from monitor.stats.catalogue import statistics
 from monitor.tally.sheet import Pace
-from monitor.times import DAY, HOUR, MINUTE, WEEK, ceil_to, floor_to, iso, moment
+from monitor.times import DAY, HOUR, MINUTE, SECOND, WEEK, ceil_to, floor_to, iso, moment
 
 ROOM = (500, 100)
 # A plot has at most this many points, and fewer while one would have too few predictions.
 MOST_STEPS, FEWEST_STEPS, ROWS_PER_STEP = 60, 12, 2000
+# A part of a step, at either end of the span, that is too little to be plotted.
+SLIVER = 0.05
 _STEPS = (
     5 * MINUTE,
     20 * MINUTE,
@@ -99,10 +101,14 @@ def of_span(
     min_count: int,
     about: str,
     totals: Sequence[Samples] = (),
+    watch: Watch | None = None,
 ) -> Report:
     """`start` and `end` are midnights, or lie beyond the data. `totals` are figures since the first event."""
     latest = periods[-1].model
     entries = list(latest.journal.entries())
+    for cause, since in watch.outages.items() if watch else ():
+        until = iso(watch.at if watch else since)
+        entries.append({"time": iso(since), "what": "outage", "message": cause, "until": until})
     kept_from = max(latest.tallies.levels.floors(Pace.DAYS)[DAY], 0)
     first, last = max(start, kept_from, latest.tallies.state.earliest), min(end, latest.now + 1)
     spans = [(max(first, it.start), min(last, it.end), it.model) for it in periods]
@@ -115,10 +121,17 @@ def of_span(
     if spans and end - last > DAY:
         problems.append(f"The state reaches only to {moment(last)}.")
     for begins, ends, model in spans:
-        view = _view(model, begins, ends, open_during(entries, begins, ends), min_count, totals)
+        view = _view(
+            model, begins, ends, open_during(entries, begins, ends + SECOND * bool(totals)), min_count, totals
+        )
         title = f"{_day(begins)} to {_day(ends - 1)}" if len(spans) > 1 else ""
         parts.append(
-            Part(title, sections(view), definitions(model.config, min_count), _lines(_stated(model.config)))
+            Part(
+                title,
+                sections(view),
+                definitions(model.config, min_count),
+                _lines(_stated(model.state.config)),
+            )
         )
         rows += int(model.window("span", model.tallies.levels.cover(begins, ends, DAY))["decisions"][0].sum())
     if rows:
@@ -127,7 +140,8 @@ def of_span(
     else:
         problems.append("There are no predictions in this span.")
     # The last look of a file comes just after its last event.
-    findings = open_during(entries, start, end + bool(totals))
+    findings = open_during(entries, start, end + SECOND * bool(totals))
+    findings = [each for each in findings if each.is_alarm or _lasted(each, first, last)]
     report = _report(latest.name, about, findings, parts, problems, timed=True)
     report.journal = Table(_JOURNAL, list(_changes(entries, start, end)), title="")
     return report
@@ -149,6 +163,13 @@ def _report(
     return Report(title, state, headline, about, timed, problems, raised, unjudged, parts)
 
 
+def _lasted(finding: Told, start: int, end: int) -> bool:
+    """Every group is too small to judge at first. That matters if it went on for a quarter of the span."""
+    if finding.closed is None:
+        return True
+    return min(time_of(finding.closed), end) - max(time_of(finding.opened), start) > (end - start) / 4
+
+
 def _view(
     model: Model, start: int, end: int, findings: list[Told], min_count: int, totals: Sequence[Samples]
 ) -> View:
@@ -167,8 +188,11 @@ def _view(
     origin, steps = floor_to(start, min(width, DAY)), []
     for time in range(origin, end, width):
         until = min(time + width, ceil_to(end, min(width, DAY)))
-        step = model.window("span", levels.cover(time, until), min_count=min_count)
-        steps.append((time, view_of(model, step, Figures(statistics(step)), (), time)))
+        covered = (min(time + width, end) - max(time, start)) / width
+        if covered > SLIVER:
+            step = model.window("span", levels.cover(time, until), min_count=min_count)
+            view = view_of(model, step, Figures(statistics(step)), (), time)
+            steps.append((time, replace(view, covered=covered)))
     return replace(view_of(model, window, figures, findings, end - 1), room=ROOM, steps=steps)
 
 
@@ -188,7 +212,8 @@ def _outages(entries: Sequence[Mapping[str, Any]], start: int, end: int) -> Iter
     for entry in entries:
         if entry["time"] < iso(end) and entry.get("until", entry["time"]) >= iso(start):
             if entry["what"] == "outage":
-                yield f"{entry['message']} from {render.moment(entry['time'])} to {render.moment(entry['until'])}."
+                first, last = render.moment(entry["time"]), render.moment(entry["until"])
+                yield f"{entry['message']} from {first} to {last}."
             elif entry["what"] == "records_lost":
                 yield f"Records were lost unread at {render.moment(entry['time'])}. {entry['message']}."
 
@@ -200,25 +225,39 @@ def _changes(entries: Sequence[Mapping[str, Any]], start: int, end: int) -> Iter
         if entry["what"] == "reference":
             what = f"New reference: {entry['source']}, {counted(entry['rows'], 'row')}."
         elif entry["what"] == "config":
-            what = f"The config changed: {', '.join(entry['changed'])}."
+            stated = "; ".join(_lines(_stated(entry["changed"]), flow=True))
+            what = f"The config changed: {', '.join(entry['changed'])}." + f" Now: {stated}" * bool(stated)
         elif entry["what"] == "acceptance":
             gap = f"{entry['attribute']}={entry['group']} up to {100 * entry['tolerance']:g} points"
-            what = f"{'Accepted' if entry['state'] == 'accepted' else 'No longer accepted'}: a gap of {gap}. Reason: {entry['reason']}"
+            state = "Accepted" if entry["state"] == "accepted" else "No longer accepted"
+            what = f"{state}: a gap of {gap}, until {entry['expires']}. Reason: {entry['reason']}"
+        elif entry["what"] in ("outage", "records_lost"):
+            what = "A gap in monitoring. " + "".join(_outages([entry], start, end))
         else:
             continue
         at_start = entry["time"] == iso(0)
         yield {"time": "At the start" if at_start else render.moment(entry["time"]), "what": what}
 
 
-def _stated(config: ModelConfig) -> dict[str, Any]:
-    """Without how events arrive, which may name hosts and accounts."""
-    return config.model_dump(mode="json", exclude={"format", "topics"}, exclude_none=True)
+def _stated(config: Mapping[str, Any]) -> dict[str, Any]:
+    """Without how events arrive or where files lie, which may name hosts and accounts."""
+    stated = {key: value for key, value in config.items() if key not in ("format", "topics")}
+    if path := stated.get("reference", {}).get("path"):
+        stated["reference"] = {"path": Path(path).name}
+    return stated
 
 
-def _lines(config: Mapping[str, Any]) -> list[str]:
-    return yaml.safe_dump(
-        dict(config), sort_keys=False, default_flow_style=None, allow_unicode=True, width=100
-    ).splitlines()
+def _lines(config: Mapping[str, Any], *, flow: bool | None = None) -> list[str]:
+    if not (config := _filled(config)):
+        return []
+    text = yaml.safe_dump(config, sort_keys=False, default_flow_style=flow, allow_unicode=True, width=10**6)
+    return text.splitlines()
+
+
+def _filled(config: Mapping[str, Any], parent: str = "") -> dict[str, Any]:
+    """Without what is empty, except an attribute that has no settings."""
+    inner = {key: _filled(it, key) if isinstance(it, dict) else it for key, it in config.items()}
+    return {key: it for key, it in inner.items() if it not in (None, {}, []) or parent == "groups"}
 
 
 def _day(time: int) -> str:

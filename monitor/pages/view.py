@@ -36,6 +36,8 @@ class View:
     room: tuple[int, int] = (40, 12)
     # In a report: the parts of the window in order of time, each with its start.
     steps: Sequence[tuple[int, "View"]] = field(default_factory=tuple)
+    # For such a step: the share of it that lies within the report's span.
+    covered: float = 1.0
 
     def values(self, metric: str, **labels: str) -> Floats:
         """[slice]"""

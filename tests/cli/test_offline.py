@@ -81,13 +81,13 @@ def test_audit_reads_only_the_columns_that_it_is_given_and_reports_what_it_drops
     out, err = capsys.readouterr()
     assert "[red]a" in out
     assert "\x1b" not in out
-    assert "set 1 of 3 rows aside" in err
+    assert "Set 1 of 3 rows aside" in err
 
 
 @pytest.mark.parametrize(
     ("options", "complaint"),
     [
-        ("f.csv --label y --group g", "--score COL or --prediction COL"),
+        ("f.csv --label y --group g", "--score or --prediction"),
         ("gone.csv --label y --score p --group g", "gone.csv"),
         ("f.csv --label y --score p --group gg", "closest is `g`"),
         ("f.csv --label y --score q --group g", "no column `q`"),
@@ -104,3 +104,28 @@ def test_audit_explains_bad_input(tmp_path, capsys, options, complaint):
     error = capsys.readouterr().err
     assert complaint in error
     assert "no such column" not in error
+
+
+@pytest.mark.parametrize("command", ["audit", "replay"])
+@pytest.mark.parametrize(("missed", "status"), [(0, 0), (0.5, 3)])
+def test_the_gate_fails_on_a_finding_once_everything_is_written(tmp_path, capsys, command, missed, status):
+    rows = [
+        {"id": n, "g": group, "label": label, "score": label * (group == "a" or n % 100 >= 100 * missed)}
+        for n, (group, label) in enumerate([("a", 0), ("a", 1), ("b", 0), ("b", 1)] * 500)
+    ]
+    pl.DataFrame(rows).write_csv("f.csv")
+    (tmp_path / "c.yaml").write_text("models: {m: {groups: [g]}}")
+    line = {
+        "audit": "audit f.csv --label label --score score --group g",
+        "replay": "replay --config c.yaml --predictions f.csv",
+    }[command]
+    assert gapwatch(f"{line} --fail-on-finding --report r.html") == status
+    assert ("Fairness gap in g=b" in (tmp_path / "r.html").read_text()) == bool(status)
+    assert ("No findings." in capsys.readouterr().out) == (not status)
+    assert gapwatch(line) == 0
+
+
+def test_an_output_never_replaces_the_input(tmp_path, capsys):
+    (tmp_path / "f.csv").write_text(rows := "y,p,g\n1,0.9,a\n")
+    assert gapwatch("audit f.csv --label y --score p --group g --report ./f.csv") == 2
+    assert (tmp_path / "f.csv").read_text() == rows

@@ -19,11 +19,13 @@ def section(view: View) -> Section:
         blocks += list(panels(view, "gap", "rate", "fairness_gap", others))[:1]
         if view.judged:
             warning = "The rates that the criteria compare cannot be measured in this span."
+    blocks.sort(key=lambda block: "intersection" in block.title)
     return Section(
         "gaps",
         "Gaps between groups",
         "Each group against its baseline, with the 95% interval. The shaded band is the tolerance. A finding "
-        "needs stronger evidence than one interval outside it, and may rest on a longer or shorter span.",
+        "needs stronger evidence than one interval outside it"
+        + (", and may rest on another span." if view.time else "."),
         blocks,
         warning,
     )
@@ -36,7 +38,8 @@ def panels(view: View, gap: str, level: str, kind: str, rates: list[str]) -> Ite
     for rank, rate in enumerate(rates):
         gaps, levels = view.estimates(gap, rate=rate), view.values(level, rate=rate).tolist()
         tolerance, flagged = view.tolerance(rate), view.about(kind, subject=rate)
-        detectable = view.values(f"detectable_{gap}", rate=rate).tolist()
+        # It tells of a group's size, so it is withheld with the rate.
+        detectable = np.where(np.isnan(levels), np.nan, view.values(f"detectable_{gap}", rate=rate)).tolist()
         for crossed in (False, True):
             positions, left_out = view.listed(crossed=crossed, first=flagged)
             if all(np.isnan(gaps[i].value) for i in positions):
@@ -44,6 +47,7 @@ def panels(view: View, gap: str, level: str, kind: str, rates: list[str]) -> Ite
             rows = [
                 GapRow(
                     **view.slices.labels[i],
+                    name=", ".join(view.slices.slices[i].groups),
                     baseline=i in baselines,
                     rate=levels[i],
                     gap=gaps[i],
@@ -61,6 +65,6 @@ def panels(view: View, gap: str, level: str, kind: str, rates: list[str]) -> Ite
                 title=name[0].upper() + name[1:] + (", by intersection" if crossed else ""),
                 note="" if rate in view.judged else "No criterion compares this rate.",
                 finding=finding,
-                folded=crossed or rank >= MOST_RATES,
+                folded=(crossed or rank >= MOST_RATES) and not finding,
                 left_out=left_out,
             )

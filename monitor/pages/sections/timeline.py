@@ -1,15 +1,14 @@
 """In a report: traffic, gaps and drift over time."""
 
 from collections.abc import Iterable
-from datetime import datetime
 
 import numpy as np
 
 from monitor.pages.blocks import Block, Curve, Estimate, Section
 from monitor.pages.capture import DRIFT_KINDS
-from monitor.pages.findings import Told
+from monitor.pages.findings import Told, time_of
 from monitor.pages.view import View, rate_name, rate_units
-from monitor.times import SECOND, spell
+from monitor.times import spell
 
 SHOWN, MOST = 9, 60
 
@@ -20,15 +19,17 @@ def section(view: View) -> Section | None:
     starts, steps = zip(*view.steps, strict=True)
     times = [float(start) for start in starts]
     curves = sorted([*_gaps(view, times), *_drift(view, times)], key=lambda curve: not curve.finding)
-    traffic = Curve(times, [Estimate(float(step.sizes[0])) for step in steps], "count", title="Predictions")
-    blocks: list[Block] = [traffic, *curves[:MOST]]
+    width = starts[1] - starts[0]
+    # A step that the span covers only in part would look like a fall in traffic.
+    sizes = [Estimate(float(step.sizes[0]) if step.covered > 0.95 else np.nan) for step in steps]
+    blocks: list[Block] = [Curve(times, sizes, "count", title="Predictions"), *curves[:MOST]]
     for block in blocks[SHOWN:]:
         block.folded = True
     return Section(
         "timeline",
         "Over time",
-        f"Each point covers {spell(starts[1] - starts[0])} from its time on; the last may cover less. The ribbon "
-        "is the 95% interval and the shaded band the tolerance. A bar along the top marks an open finding.",
+        f"Each point covers {spell(width)} from its time on. The ribbon is the 95% interval and the shaded "
+        "band the tolerance. A bar along the top marks an open finding.",
         blocks,
     )
 
@@ -72,7 +73,4 @@ def _drift(view: View, times: list[float]) -> Iterable[Curve]:
 
 
 def _open(view: View, findings: Iterable[Told]) -> list[tuple[float, float]]:
-    def time(text: str) -> float:
-        return datetime.fromisoformat(text).timestamp() * SECOND
-
-    return [(time(each.opened), time(each.closed) if each.closed else view.time) for each in findings]
+    return [(time_of(each.opened), time_of(each.closed) if each.closed else view.time) for each in findings]
