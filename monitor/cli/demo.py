@@ -79,10 +79,12 @@ def _settings(args: argparse.Namespace, folder: Path, workload: Workload) -> Set
 
     from monitor.config.load import explain
     from monitor.config.settings import Settings
+    from monitor.simulate.oversight import FIELDS
 
     workload.reference().write_parquet(folder / "reference.parquet")
     model = model_config(
         topics={"predictions": "predictions", "labels": "labels"},
+        fields=FIELDS,
         reference={"path": folder / "reference.parquet"},
         # Short, so that the state stops growing within the hour.
         labels={"horizon": "2d"},

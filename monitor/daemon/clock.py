@@ -13,6 +13,8 @@ DOUBT_LASTS = HOUR
 
 
 class Clock(Protocol):
+    speed: int  # how much of its time passes in a unit of real time
+
     @property
     def step(self) -> int:
         """How far the system's clock is ahead of `now`, while that is doubted; else 0."""
@@ -43,6 +45,8 @@ class SteadyClock:
     Event time never goes back, so a wrong step forward would empty the windows; a wrong step back would
     reject every event as coming from the future.
     """
+
+    speed = 1
 
     def __init__(self) -> None:
         self.step = 0
@@ -82,13 +86,13 @@ class FastClock:
     step = 0
 
     def __init__(self, start: int, speed: int) -> None:
-        self._time, self._speed = start, speed
+        self._time, self.speed = start, speed
         self._ticks: int | None = None
 
     def now(self) -> int:
         ticks = monotonic_time()
         # A suspended or overloaded machine does not come back to a backlog.
-        self._time += min(ticks - (self._ticks or ticks), 2 * SECOND) * self._speed
+        self._time += min(ticks - (self._ticks or ticks), 2 * SECOND) * self.speed
         self._ticks = ticks
         return self._time
 

@@ -72,13 +72,13 @@ def of_evaluation(finished: int, seconds: float) -> Iterator[Samples]:
     yield Samples(EVALUATION_TOOK, seconds)
 
 
-def of_time(intake: Intake, now: int, step: int) -> Iterator[Samples]:
+def of_time(intake: Intake, step: int) -> Iterator[Samples]:
     yield Samples(CLOCK_STEP, step / SECOND)
     for lane in intake.lanes:
         for model in sorted(lane.models):
             yield Samples(CATCHING_UP, lane.catching_up, {"model": model})
             if lane.time:
-                yield Samples(DELAY, max(now - lane.time, 0) / SECOND, {"model": model})
+                yield Samples(DELAY, intake.delay(lane) / SECOND, {"model": model})
 
 
 def of_kafka(

@@ -112,6 +112,10 @@ class Intake:
                 yield Feed(lane, released)
         self.lags = self._count_lags()
 
+    def delay(self, lane: Lane) -> float:
+        """How far the lane is behind the clock, in real time."""
+        return max(self._clock.now() - lane.time, 0) / self._clock.speed
+
     def checkpoint(self) -> Checkpoint:
         """Where to go on after all that has been released."""
         checkpoint = copy.deepcopy(self.source.checkpoint())
@@ -189,7 +193,7 @@ class Intake:
     def _judge_backlog(self, lane: Lane) -> None:
         states = {self.status.partitions[partition].state for partition in self._partitions(lane)}
         unread = "behind" in states or any(queue.size for queue in lane.queues.values())
-        if self._clock.now() - lane.time <= BACKLOG_AGE:
+        if self.delay(lane) <= BACKLOG_AGE:
             lane.catching_up = False
         elif self.status.reachable and "unknown" not in states:  # an outage is no news either way
             lane.catching_up = unread or (lane.catching_up and lane.time > 0)

@@ -19,7 +19,7 @@ from monitor.catalogue import Samples
 from monitor.config.settings import Settings
 from monitor.daemon import health
 from monitor.daemon.clock import Clock
-from monitor.daemon.intake import Intake
+from monitor.daemon.intake import BACKLOG_AGE, Intake
 from monitor.daemon.outages import Outages
 from monitor.daemon.queue import Released
 from monitor.daemon.routes import needs_headers, routes_by_topic
@@ -28,9 +28,10 @@ from monitor.decode.events import Events
 from monitor.engine.engine import Engine
 from monitor.errors import UserError
 from monitor.export import policy
-from monitor.kafka import DeadLetters, Gap, Reader
+from monitor.kafka import DeadLetters, Gap, Partition, Reader
 from monitor.pages.periods import Recorder
 from monitor.state.store import Store
+from monitor.times import iso
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +46,9 @@ class Pipeline:
         self.engine = Engine(settings.models, store, min_count=settings.privacy.served_min_count, tick=tick)
         self._periods = Recorder(self.engine, store, settings.privacy.served_min_count)
         self._outages = Outages(self.engine.models, store, clock.now())
+        for name, model in self.engine.models.items():
+            if model.now > clock.now() + BACKLOG_AGE:
+                log.error("%s: the state has reached %s, so the clock is or was wrong", name, iso(model.now))
         routes = routes_by_topic(settings, store)
         self._pairing = {it.model: it.decoder for readers in routes.values() for it in readers if it.stateful}
         self._expired: dict[str, int] = {}
@@ -71,8 +75,7 @@ class Pipeline:
             for name in sorted(lane.models):
                 batches = [part.events for part in released if part.model == name]
                 self.engine.models[name].feed(batches + self._lone_halves(name, lane.time), lane.time)
-            for part in released:
-                self._report_rejections(part)
+            self._report_rejections(released)
 
     def commit(self) -> None:
         self._periods.record()
@@ -83,7 +86,7 @@ class Pipeline:
 
     def evaluate(self) -> list[Samples]:
         samples = self.engine.evaluate()
-        samples += health.of_time(self.intake, self._clock.now(), self._clock.step)
+        samples += health.of_time(self.intake, self._clock.step)
         if self._on_kafka:
             samples += policy.topics(self.settings.models)
             samples += health.of_kafka(self.intake, self._gaps, self._lost, self._dead_letters)
@@ -112,15 +115,24 @@ class Pipeline:
                 model = self.engine.models[name]
                 model.journal.note(model.now, "records_lost", message=str(gap), records=gap.lost)
 
-    def _report_rejections(self, part: Released) -> None:
-        if not part.events.rejections:
-            return
-        rows, reasons = zip(*part.events.rejections, strict=True)
-        counts = ", ".join(f"{count} {reason}" for reason, count in part.events.rejected.items())
-        where = f"{part.batch.partition}, first at offset {part.batch.offsets[rows[0]]}"
-        log.warning("%s: set events aside in %s: %s", part.model, where, counts)
-        if self._dead_letters:
-            self._dead_letters.send(part.batch, rows, reasons)
+    def _report_rejections(self, released: list[Released]) -> None:
+        # Models that share a topic may each reject the same record.
+        copied: set[tuple[Partition, int, str]] = set()
+        for part in released:
+            if not (rejections := part.events.rejections):
+                continue
+            counts = ", ".join(
+                f"{count} {why}" for why, count in Counter(why for _, why in rejections).items()
+            )
+            partition, offsets = part.batch.partition, part.batch.offsets.tolist()
+            first = offsets[rejections[0][0]]
+            log.warning(
+                "%s: set events aside in %s, first at offset %d: %s", part.model, partition, first, counts
+            )
+            if self._dead_letters:
+                new = [(row, why) for row, why in rejections if (partition, offsets[row], why) not in copied]
+                copied.update((partition, offsets[row], why) for row, why in new)
+                self._dead_letters.send(part.batch, [row for row, _ in new], [why for _, why in new])
 
 
 def check_runnable(settings: Settings) -> None:

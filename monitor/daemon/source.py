@@ -9,6 +9,7 @@ import polars as pl
 from monitor.config.events import Topics
 from monitor.daemon.clock import Clock
 from monitor.kafka import Batch, Checkpoint, Partition, PartitionStatus, Polled, Status
+from monitor.simulate.oversight import with_oversight
 from monitor.simulate.serialise import json_lines, with_ids
 from monitor.simulate.workload import Playback, Workload
 
@@ -32,7 +33,7 @@ class Source(Protocol):
 
 
 class SimulatedSource:
-    """A workload as JSON records on two topics, each delivered when the clock reaches it."""
+    """A workload, with reviews and twins, as JSON records that are delivered when the clock reaches them."""
 
     def __init__(self, workload: Workload, topics: Topics, clock: Clock) -> None:
         self._playback = Playback(workload)
@@ -43,7 +44,10 @@ class SimulatedSource:
     def poll(self, timeout: float, enough: int) -> Polled:
         time.sleep(timeout)
         self._time = self._clock.now()
-        streams = zip(self._offsets, self._playback.until(self._time), strict=True)
+        predictions, labels = self._playback.until(self._time)
+        if predictions.height:
+            predictions = with_oversight(predictions, self._playback.workload)
+        streams = zip(self._offsets, (predictions, labels), strict=True)
         return Polled([self._batch(partition, rows) for partition, rows in streams if rows.height], [])
 
     def status(self) -> Status:

@@ -10,6 +10,9 @@ _DIGITS = [place for place in range(36) if place not in (8, 13, 18, 23)]
 def with_ids(rows: pl.DataFrame, seed: int) -> pl.DataFrame:
     """Predictions or labels with a UUID and an ISO timestamp in place of `row` and `time`."""
     timestamp = pl.from_epoch("time", "ms").dt.strftime("%Y-%m-%dT%H:%M:%S%.3fZ")
+    if "twin" in rows.columns:
+        originals = _uuids(rows["twin"].fill_null(0), seed)
+        rows = rows.with_columns(twin=pl.when(pl.col("twin").is_not_null()).then(originals))
     return rows.select(
         _uuids(rows["row"], seed).alias("id"), timestamp.alias("timestamp"), pl.exclude("row", "time")
     )

@@ -38,6 +38,14 @@ def test_a_step_is_followed_once_records_agree(machine):
     assert (steady.now(), steady.step) == (START + DAY, 0)
 
 
+def test_a_step_is_never_followed_while_records_disagree(machine):
+    steady = clock.SteadyClock()
+    for elapsed in range(0, 3 * HOUR, HOUR // 2):
+        machine.update(elapsed=elapsed, step=-DAY)
+        assert steady.now() == START + elapsed
+        steady.witness(START + elapsed)
+
+
 def test_a_step_is_followed_once_it_has_lasted(machine):
     steady = clock.SteadyClock()
     machine.update(step=DAY)

@@ -22,7 +22,7 @@ P0, P1, L0, OTHER = Partition("p", 0), Partition("p", 1), Partition("l", 0), Par
 
 
 class Clock:
-    step = 0
+    step, speed = 0, 1
     time = NOW
 
     def now(self):

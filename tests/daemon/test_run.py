@@ -99,13 +99,14 @@ def test_bad_events_are_counted_and_copied_and_odd_groups_stay_text(
     kafka.produce(topics["labels"], labels([*range(25), 99]))
     settings, dead = config(), kafka.create_topic()
     settings["kafka"]["dead_letter_topic"] = dead
+    settings["models"]["same_topics"] = settings["models"]["m"]
     daemon = gapwatch(settings)
     server = prometheus(targets=[daemon.address])
 
-    metrics = daemon.wait_for_events(54)
-    assert metrics.total("rejected_events_total") == 2
-    assert metrics.total("rejected_events_total", reason="ambiguous_time") == 1
-    assert metrics.confusion("1h") == (0, 0, 0, 26)
+    metrics = daemon.wait_for_events(54, model="m")
+    assert metrics.total("rejected_events_total", model="m") == 2
+    assert metrics.total("rejected_events_total", model="m", reason="ambiguous_time") == 1
+    assert metrics.confusion("1h", model="m") == (0, 0, 0, 26)
     assert not metrics.find("confusion", group="lonely"), "one person's outcome is withheld by default"
     subprocess.run([require("promtool"), "check", "metrics"], input=metrics.text.encode(), check=True)
     query = 'gapwatch_confusion{attribute="sex", window="1h", outcome="tp"} == 5'
@@ -163,21 +164,26 @@ def test_a_reload_changes_the_models_and_a_bad_one_is_refused(kafka, topics, con
         (config(treshold=1), "did you mean `threshold`"),
         (broken, "broken.csv"),
         (config() | {"state_dir": "x"}, "needs a restart"),
+        (config() | {"kafka": {"dead_letter_topic": topics["labels"]}}, "which is kafka.dead_letter_topic"),
     ):
         daemon.configure(bad)
         daemon.reload()
-        wait_until(lambda complaint=complaint: complaint in daemon.log.read_text())
+        daemon.wait_for_log(complaint)
     kafka.produce(topics["labels"], labels(range(5)))
     metrics = daemon.wait_for_events(30)
     assert metrics.total("config_reload_success") == 0
     assert metrics.confusion("1h", model="gone") == (0, 0, 0, 5)
 
-    daemon.configure(config(groups=["sex", "race"]))
+    grown = config(groups=["sex", "race"], features={"income": {"type": "numeric"}})
+    grown["models"]["new"] = {"topics": {"predictions": kafka.create_topic()}, "groups": ["sex"]}
+    kafka.produce(grown["models"]["new"]["topics"]["predictions"], predictions(range(7)))
+    daemon.configure(grown)
     daemon.reload()
     daemon.wait_for(lambda metrics: metrics.total("config_reload_success") == 1)
     kafka.produce(topics["labels"], labels(range(5, 10)))
     kafka.produce(topics["predictions"], predictions(range(10, 15), race="asian"))
-    metrics = daemon.wait_for_events(25)
+    metrics = daemon.wait_for_events(32)
     assert 'model="gone"' not in metrics.text
-    assert metrics.confusion("1h") == (0, 0, 0, 10)
+    assert metrics.confusion("1h", model="m") == (0, 0, 0, 10)
+    assert metrics.total("window_predictions", model="new", window="1h", **EVERYONE) == 7
     assert metrics.total("window_predictions", window="1h", attribute="race", group="asian") == 5

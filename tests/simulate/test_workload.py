@@ -8,6 +8,7 @@ from polars.testing import assert_frame_equal
 from scipy import stats
 
 from monitor.simulate.faults import FAULTS
+from monitor.simulate.oversight import with_oversight
 from monitor.simulate.serialise import json_lines, with_ids
 from monitor.simulate.workload import MONDAY, Episode, Playback, Workload
 from monitor.times import DAY, HOUR
@@ -85,3 +86,16 @@ def test_events_are_json_with_distinct_uuids():
     assert ids == with_ids(labels, seed=0)["id"].to_list()
     assert json.loads(lines[0])["timestamp"] == "2026-01-05T00:00:00.000Z"
     assert 290 < np.mean([len(line) for line in lines]) < 350
+
+
+def test_review_is_fair_and_only_the_failed_groups_twins_flip():
+    workload = Workload(episodes=(Episode("tpr-drop"),))
+    events = with_ids(with_oversight(workload.numbered(0, 50_000), workload), workload.seed)
+    assert events["id"].is_unique().all()
+    positive = pl.col("score") >= 0.5
+    overturned = events.drop_nulls("decision").group_by("race").agg((positive != pl.col("decision")).mean())
+    assert overturned["score"].is_between(0.01, 0.035).all()
+    pairs = events.join(events, left_on="id", right_on="twin")
+    assert pairs.height == 5000
+    assert (pairs["race"] != pairs["race_right"]).all()
+    assert set(pairs.filter(positive != (pl.col("score_right") >= 0.5))["race"]) == {"asian"}
