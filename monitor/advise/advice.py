@@ -43,15 +43,17 @@ def advise(
         policy = choose(problem).round(9)
         outcome = _outcome(problem, histograms, (policy[..., None] * problem.counts).sum(axis=1), best)
         for facts, chances in zip(outcome["groups"].values(), policy, strict=True):
-            facts |= _rule(chances, histograms.thresholds)
+            facts.update(_rule(chances, histograms.thresholds))
         policies[choose.__name__] = {"meaning": choose.__doc__} | outcome
-    selected = histograms.selected
+    current = None
+    if (selected := histograms.selected) is not None:
+        current = {"meaning": "The decisions in the data."} | _outcome(problem, histograms, selected, best)
     return {
         "attribute": histograms.attribute,
         "break_even": break_even,
         "high_score": "positive" if histograms.high_is_positive else "negative",
         "policies": policies,
-        "current": None if selected is None else _outcome(problem, histograms, selected, best),
+        "current": current,
         "calibration_preserving": withhold(problem, histograms.groups, best),
         "reweighing": reweighing(histograms.groups, histograms.totals),
         "roc": dict(zip(histograms.groups, _hulls(problem), strict=True)),
@@ -103,10 +105,11 @@ def _cautions(problem: Problem, histograms: Histograms, weighted: bool) -> Itera
             f"Fewer than {FEW} cases of a label: {'; '.join(few)}. Their thresholds are largely chance, and "
             "they bind the other groups too. --min-count leaves small groups out."
         )
-    if selected is not None and selected.sum() > 0.99 * totals.sum():
+    # A rare class makes few positive decisions usual, so on that side only none at all is telling.
+    if selected is not None and not 0 < selected.sum() <= 0.99 * totals.sum():
         yield (
-            "Nearly all labelled cases got the positive decision. If the others never get a label, these "
-            "rates hold among the accepted only, and say nothing of a more lenient threshold."
+            f"Nearly all labelled cases got the {'positive' if selected.any() else 'negative'} decision. "
+            "If the others never get a label, these rates hold among those cases only."
         )
     areas = np.trapezoid(problem.curves["tpr"], problem.curves["fpr"])
     if np.average(areas, weights=totals.sum(axis=1)) < 0.5:

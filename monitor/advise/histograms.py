@@ -88,8 +88,10 @@ def people_of(events: Events, config: ModelConfig) -> People:
     ]
     groups, place = np.unique(names, return_inverse=True)
     row, label = rows.features[FEATURE + "row"].to_numpy(), rows.label.astype(np.int64)
+    # Decisions alone are a score with two values, which a policy can only overrule at random.
+    score = rows.score if "score" in frame.columns else rows.decision.astype(float)
     attribute = ",".join(config.groups)
-    return People(attribute, groups.tolist(), row, place[cell], label, rows.score, rows.decision, weight)
+    return People(attribute, groups.tolist(), row, place[cell], label, score, rows.decision, weight)
 
 
 def from_people(people: People, *, high_is_positive: bool, decided: bool) -> Histograms:
@@ -116,6 +118,8 @@ def from_people(people: People, *, high_is_positive: bool, decided: bool) -> His
 def from_model(model: Model, attributes: list[str], window: int) -> Histograms:
     """The predictions whose labels became known in the last `window`, of all versions."""
     config, tallies = model.config, model.tallies
+    if config.task != "binary":
+        raise UserError(f"advice is for binary models, and the task of {model.name} is {config.task}")
     if unknown := set(attributes) - config.groups.keys():
         raise UserError(f"--group {min(unknown)}: choose from {', '.join(config.groups)}")
     sheet = tallies.sheets.get("scored_outcomes")

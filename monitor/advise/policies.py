@@ -107,6 +107,7 @@ def equalized_odds(problem: Problem) -> Floats:
     best = linprog(
         -gains / np.abs(gains).sum(), np.concatenate(normals), np.concatenate(limits), bounds=(0, 1)
     )
+    assert best.x is not None  # accepting nobody is always possible
     fpr, tpr = best.x
     policy = []
     for (x, y), corners in zip(curves, hulls, strict=True):

@@ -27,7 +27,7 @@ def tables(advice: Advice) -> Iterator[Table]:
                 [group, _rule(it, advice["high_score"]), *(f"{it[rate]:.1%}" for rate in _RATES)]
                 for group, it in policy["groups"].items()
             ]
-            title = f"{name}: {policy.get('meaning', 'The decisions in the data.')}"
+            title = f"{name}: {policy['meaning']}"
             yield Table(title, [advice["attribute"], "Positive for scores", *_RATES.values()], rows, 2)
         yield _withholding(advice["calibration_preserving"], advice["attribute"])
     rows = [

@@ -13,6 +13,7 @@ from __future__ import annotations
 import argparse
 import json
 import math
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -27,13 +28,17 @@ from monitor.cli.options import (
 )
 from monitor.errors import UserError
 from monitor.times import moment, spell
+from monitor.words import OVERFLOW
 
 if TYPE_CHECKING:
     from monitor.advise.advice import Advice
     from monitor.config.model import ModelConfig
+    from monitor.decode.events import Events
 
-_FILE_OPTIONS = ("label", "score", "prediction", "weight", "threshold", "positive", "positive_prediction")
-_FILE_OPTIONS_TOO = ("favourable", "high_score", "edges", "reweigh")
+_FILE_OPTIONS = (
+    *("label", "score", "prediction", "weight", "threshold", "positive", "positive_prediction"),
+    *("favourable", "high_score", "edges", "reweigh"),
+)
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -54,15 +59,15 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--label", metavar="COL", help="the true outcome")
     add("--score", metavar="COL", help="the model's score")
     add("--weight", metavar="COL", help="how many cases a row stands for")
-    add("--prediction", metavar="COL", help="today's decisions, to compare with")
+    add("--prediction", metavar="COL", help="today's decisions: to compare with, or in place of a score")
     add("--threshold", type=float, metavar="X", help="or today's threshold (default: 0.5, for probabilities)")
     add("--positive", metavar="V", help="the positive class (default: 1, true or yes)")
     add("--positive-prediction", metavar="V", help="the same, where decisions spell it differently")
     add("--favourable", choices=["positive", "negative"], help="the decision people want (default: positive)")
     add("--high-score", choices=["positive", "negative"], help="what a high score means (default: positive)")
     add("--reweigh", type=output_file, metavar="OUT", help="write FILE with a column of training weights")
-    add("--config", type=Path, metavar="FILE", help=argparse.SUPPRESS)
-    add = parser.add_argument_group("from the daemon's state, with --config FILE").add_argument
+    add = parser.add_argument_group("from the daemon's state").add_argument
+    add("--config", type=Path, metavar="FILE", help="the daemon's config")
     add("--window", type=positive_duration, metavar="TIME", help="default: the config's longest")
     add_model(parser)
 
@@ -73,6 +78,11 @@ def run(args: argparse.Namespace) -> None:
 
     if bool(args.file) == bool(args.config):
         raise UserError("give either a FILE or --config")
+    if args.file and (args.window or args.model):
+        raise UserError("--window and --model go with --config, and not with a FILE")
+    paths = [path.resolve() for path in (args.file or args.config, args.report, args.reweigh) if path]
+    if len(set(paths)) < len(paths):
+        raise UserError("that would overwrite the input or another output; give each file its own name")
     advice = _from_file(args) if args.file else _from_state(args)
     if args.report:
         from monitor.advise.page import render
@@ -95,31 +105,32 @@ def run(args: argparse.Namespace) -> None:
 
 def _from_file(args: argparse.Namespace) -> Advice:
     from monitor.advise import advice, histograms, reweighing
-    from monitor.cli.results import warn_of_losses
-    from monitor.cli.terminal import warn
-    from monitor.files.read import read_events, read_table
+    from monitor.auditing import losses
+    from monitor.cli.terminal import say, warn
+    from monitor.files.read import read_table
 
-    if not args.label or not args.group or not (args.score or args.reweigh):
-        raise UserError("with a FILE, give --label, --group and --score; --reweigh alone needs no score")
-    if args.reweigh and (
-        not args.file.is_file() or (args.reweigh.exists() and args.reweigh.samefile(args.file))
-    ):
-        raise UserError("--reweigh reads FILE twice and writes another; give a plain file, and a new name")
+    if not args.label or not args.group or not (args.score or args.prediction or args.reweigh):
+        raise UserError("with a FILE, give --label, --group, and --score, --prediction or --reweigh")
+    if args.reweigh and args.file.exists() and not args.file.is_file():
+        raise UserError("--reweigh reads FILE twice, so it must be a plain file")
     config = _config(args)
-    events = read_events(args.file, config, "predictions", need_ids=False, need_labels=True)
+    events = _read(args.file, config)
     for role in ("score", "prediction"):
         if (column := getattr(args, role)) and role not in events.frame.columns:
             raise UserError(f"{args.file}: there is no column `{column}`")
-    warn_of_losses(args.file, events)
+    for loss in losses(events):
+        warn(f"{args.file}: {loss}")
     people = histograms.people_of(events, config)
     if lost := events.frame.height - len(people.row):
         warn(f"{args.file}: left out {lost:,} rows whose label is missing, or whose class is a third one.")
-    if args.score:
-        probabilities = events.frame["score"].is_between(0, 1).all()
-        decided = bool(args.prediction) or args.threshold is not None or probabilities
-        counted = histograms.from_people(
-            people, high_is_positive=config.high_score == "positive", decided=decided
+    if any(OVERFLOW in group for group in people.groups):
+        warn(f"Groups past the first {config.limits.groups} count as {OVERFLOW}. Cut a number with --edges.")
+    if args.score or args.prediction:
+        decided = (
+            args.prediction or args.threshold is not None or events.frame["score"].is_between(0, 1).all()
         )
+        rising = config.high_score == "positive" or not args.score
+        counted = histograms.from_people(people, high_is_positive=rising, decided=bool(decided))
         result = advice.advise(
             counted,
             args.break_even,
@@ -129,11 +140,30 @@ def _from_file(args: argparse.Namespace) -> Advice:
         )
     else:
         result = {"attribute": people.attribute, "notes": []}
-    # Weights need no score, and so come from all the labelled rows.
+    if args.reweigh and "policies" in result:
+        # Weights need no score, and so come from all the labelled rows.
+        config = _config(argparse.Namespace(**vars(args) | {"score": None, "prediction": None}))
+        events = _read(args.file, config)
+        people = histograms.people_of(events, config)
     result["reweighing"] = advice.reweighing(people.groups, reweighing.totals_of(people))
     if args.reweigh:
-        reweighing.write_table(reweighing.with_weights(read_table(args.file), people), args.reweigh)
+        if (table := read_table(args.file)).height != events.read:
+            raise UserError(f"{args.file}: it is not clear which line is the header; remove any above it")
+        quoted = reweighing.write_table(reweighing.with_weights(table, people), args.reweigh)
+        say(f"Wrote {args.reweigh}, with the weights in `{reweighing.COLUMN}`.", stderr=True)
+        if quoted:
+            warn(f"{quoted:,} cells like formulas now start with '. Parquet would keep them as they are.")
     return {"source": args.file.name} | result
+
+
+def _read(path: Path, config: ModelConfig) -> Events:
+    from monitor.files.read import read_events
+    from monitor.pages.report import NO_COLUMN
+
+    try:
+        return read_events(path, config, "predictions", need_ids=False, need_labels=True)
+    except UserError as error:
+        raise UserError(re.sub(rf" or `{NO_COLUMN}`|`{NO_COLUMN}` or ", "", str(error))) from None
 
 
 def _config(args: argparse.Namespace) -> ModelConfig:
@@ -142,13 +172,14 @@ def _config(args: argparse.Namespace) -> ModelConfig:
     from monitor.advise.histograms import WEIGHT
     from monitor.config.load import explain
     from monitor.config.model import DEFAULT_THRESHOLD, ModelConfig
+    from monitor.pages.report import NO_COLUMN
 
     # A row needs a score or a decision. For weights alone, its label may stand in.
     prediction = args.prediction or (None if args.score else args.label)
     columns = {"label": args.label, "score": args.score, "prediction": prediction, "timestamp": None}
     positive = args.positive or "1"
     config = {
-        "fields": {role: column or f"(no {role})" for role, column in columns.items()},
+        "fields": {role: column or NO_COLUMN for role, column in columns.items()},
         "positive": {"label": positive, "prediction": args.positive_prediction or positive},
         "favourable": args.favourable or "positive",
         "high_score": args.high_score or "positive",
@@ -166,8 +197,9 @@ def _from_state(args: argparse.Namespace) -> Advice:
     from monitor.advise import advice, histograms
     from monitor.config.load import load_settings
     from monitor.engine.stored import stored_model
+    from monitor.state.access import require_state
 
-    for option in (*_FILE_OPTIONS, *_FILE_OPTIONS_TOO):
+    for option in _FILE_OPTIONS:
         if getattr(args, option) not in (None, []):
             raise UserError(f"--{option.replace('_', '-')} is for a FILE, and does not go with --config")
     settings = load_settings(args.config)
@@ -175,6 +207,7 @@ def _from_state(args: argparse.Namespace) -> Advice:
     if not args.group and len(config.groups) > 1:
         raise UserError(f"give --group with one or more of: {', '.join(config.groups)}")
     window = args.window or max(config.window_lengths.values())
+    require_state(settings.state_dir)
     with stored_model(settings.state_dir, name) as model:
         counted = histograms.from_model(model, args.group or list(config.groups), window)
     least = settings.privacy.served_min_count if args.min_count is None else args.min_count
