@@ -22,6 +22,8 @@ COMMANDS = [
     "advise",
     "init",
     "validate",
+    "reference",
+    "state",
     "simulate",
     "export",
 ]

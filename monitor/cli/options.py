@@ -89,10 +89,3 @@ def output_file(text: str) -> Path:
     if not path.parent.is_dir():
         raise argparse.ArgumentTypeError(f"there is no folder {path.parent}")
     return path
-
-
-def add_results(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("--metrics", type=output_file, metavar="OUT.prom", help="write what /metrics would show")
-    add("--findings", type=output_file, metavar="OUT.jsonl", help="write each finding's opening and closing")
-    add("--intersections", action="store_true", help="list intersections of groups in the tables too")

@@ -88,9 +88,7 @@ def serve_requests(state_dir: Path, models: Mapping[str, Model], commit: Callabl
 def _apply(request: Request, models: Mapping[str, Model]) -> None:
     model = models.get(request.model)
     if model is None or _decoding(model.config) != request.decoded_with:
-        raise UserError(
-            f"The daemon runs with another config of {request.model} than this one. Send it SIGHUP, and try again."
-        )
+        raise UserError(f"The daemon has not loaded this config of {request.model}. Send it SIGHUP first.")
     events = None
     if request.rows is not None:
         events = Events("predictions", pl.read_ipc(BytesIO(request.rows)), Counter(request.rejected))
