@@ -45,6 +45,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("columns and classes, where it cannot tell").add_argument
     for role, meaning in COLUMNS.items():
         add(f"--{role}", metavar="COL", help=meaning)
+    add("--task", choices=["binary", "multiclass", "regression"], help="what the model predicts")
     add("--threshold", type=float, metavar="X", help="scores from X up are positive")
     add("--positive", metavar="V", help="the positive class (default: 1, true or yes)")
     add("--positive-prediction", metavar="V", help="the same, where decisions spell it differently")
@@ -81,6 +82,7 @@ def run(args: argparse.Namespace) -> None:
         {stream: topic for stream, topic in topics.items() if topic},
         kafka.bootstrap_servers,
         _reference_path(args),
+        args.task,
     )
     draft = Draft(wishes, *_samples(args, kafka))
     for doubt in draft.doubts:
@@ -119,7 +121,7 @@ def _kafka(bootstrap_servers: str | None) -> KafkaConfig:
     kafka = {"bootstrap_servers": bootstrap_servers} if bootstrap_servers else {}
     try:
         # For the environment's overrides. Settings needs a model, and any will do.
-        return Settings(kafka=kafka, models={"any": {"groups": ["any"]}}).kafka  # type: ignore[arg-type]
+        return Settings(kafka=kafka, models={"any": {"groups": ["any"]}}).kafka
     except ValidationError as error:
         raise UserError(explain(error, Settings)) from None
 

@@ -1,17 +1,19 @@
 """Check a config, and say what memory, disk and number of series to expect.
 
-It reads the config with the environment's overrides, as `run` would. It contacts nothing unless
-you give --connect, which only reads.
+It reads the config with the environment's overrides, and any reference file, as `run` would. It contacts
+nothing unless you give --connect, which only reads.
 """
 
 from __future__ import annotations
 
 import argparse
+from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
 from monitor.cli.options import add_config, positive_number
-from monitor.errors import UserError
+from monitor.errors import Failure, UserError
 from monitor.times import DAY, SECOND, spell
 
 if TYPE_CHECKING:
@@ -26,7 +28,14 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--connect", action="store_true", help="also check the broker, the topics and their recent events")
     add("--per-day", type=positive_number, default=20_000, metavar="N", help="predictions (default: 20000)")
     add("--per-second", type=positive_number, metavar="N", help="predictions, in place of --per-day")
-    add("--groups", type=_sized, nargs="+", default=[], metavar="ATTRIBUTE=N", help="how many (default: 5)")
+    add(
+        "--groups",
+        type=_sized,
+        nargs="+",
+        default=[],
+        metavar="ATTRIBUTE=N",
+        help="how many (default: as in the reference, or 5)",
+    )
 
 
 def run(args: argparse.Namespace) -> None:
@@ -40,7 +49,13 @@ def run(args: argparse.Namespace) -> None:
         if not any(attribute in model.groups for model in models.values()):
             raise UserError(f"--groups: no model has the attribute `{attribute}`")
     per_day = args.per_second * DAY / SECOND if args.per_second else args.per_day
-    groups = {name: sizing.assumed_groups(model, dict(args.groups)) for name, model in models.items()}
+    references = {name: _reference_groups(settings, name) for name in models}
+    groups = {
+        name: sizing.assumed_groups(
+            model, Counter(it["attribute"] for it in references[name]), dict(args.groups)
+        )
+        for name, model in models.items()
+    }
     needs = {name: sizing.needs(model, groups[name], per_day) for name, model in models.items()}
 
     say(f"{args.config} is valid.", "green")
@@ -60,7 +75,9 @@ def run(args: argparse.Namespace) -> None:
     say(f"Disk    about {size(disk)} once it levels off; max_state_size is {size(settings.max_state_size)}")
     say(f"Series  about {series:,}; up to {most:,} where events name versions")
     notes = list(_disk_notes(settings, needs))
-    notes += [f"{name}: {note}" for name, model in models.items() for note in _model_notes(model)]
+    notes += [
+        f"{name}: {note}" for name, model in models.items() for note in _model_notes(model, references[name])
+    ]
     for note in notes:
         say()
         say(note, "yellow")
@@ -94,9 +111,42 @@ def _disk_notes(settings: Settings, needs: dict[str, Needs]) -> Iterator[str]:
         )
 
 
-def _model_notes(model: ModelConfig) -> Iterator[str]:
+def _reference_groups(settings: Settings, name: str) -> list[dict[str, Any]]:
+    """Reading is slow, so the state is asked only where its base rates matter."""
+    model = settings.models[name]
+    stored = _may_conflict(model) and (settings.state_dir / "FORMAT").exists()
+    if not stored and not model.reference.path:
+        return []
+    from monitor.engine.offline import in_memory
+    from monitor.engine.stored import stored_model
+    from monitor.reference.summary import summarise
+
+    if model.reference.path:
+        return list(summarise(in_memory(name, model))["groups"])
+    # The config is what is being checked; the state may well be of another, or closed to this user.
+    with suppress(UserError, Failure, OSError), stored_model(settings.state_dir, name) as found:
+        return [it for it in summarise(found)["groups"] if it["attribute"] in model.groups]
+    return []
+
+
+def _may_conflict(model: ModelConfig) -> bool:
+    return model.task == "binary" and len(set(model.fairness.criteria)) > 1
+
+
+def _model_notes(model: ModelConfig, reference: list[dict[str, Any]]) -> Iterator[str]:
     if model.topics is None:
         yield "it has no `topics`, so it serves for `replay` but not for `run`."
+    inputs = {(feature.field or name).casefold() for name, feature in model.features.items()}
+    for name, group in model.groups.items():
+        if (group.field or name).casefold() in inputs:
+            yield (
+                f"the protected attribute `{name}` is also a model input, so the model is not group-unaware. "
+                "That may be unlawful. If the model does not see it, take it out of `features`."
+            )
+    if _may_conflict(model):
+        from monitor.onboarding.conflicts import conflicts
+
+        yield from conflicts(model, reference)
 
 
 def _sized(text: str) -> tuple[str, int]:

@@ -49,9 +49,12 @@ class Needs:
     tally_disk: float
 
 
-def assumed_groups(model: ModelConfig, given: Mapping[str, int]) -> dict[str, int]:
+def assumed_groups(model: ModelConfig, seen: Mapping[str, int], given: Mapping[str, int]) -> dict[str, int]:
     sizes = {name: len(it.edges) + 1 if it.edges else ASSUMED_GROUPS for name, it in model.groups.items()}
-    return {name: min(given.get(name, size), model.limits.groups + 1) for name, size in sizes.items()}
+    return {
+        name: min(given.get(name) or seen.get(name) or size, model.limits.groups + 1)
+        for name, size in sizes.items()
+    }
 
 
 def needs(model: ModelConfig, groups: Mapping[str, int], per_day: float, age: int | None = None) -> Needs:

@@ -2,6 +2,8 @@
 
 columns    what each column of a sample holds
 roles      which of them are the score, the decision, the label, the id and the time
+tasks      whether the model is binary, multiclass or a regression
 draft      the commented config
+conflicts  whether the chosen criteria can hold together
 probe      a config against the live topics
 """

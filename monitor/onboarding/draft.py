@@ -17,6 +17,7 @@ from monitor.errors import UserError
 from monitor.files.dates import plain_dates
 from monitor.onboarding.columns import MOST_CODES, Column
 from monitor.onboarding.roles import ROLES, Classes, Cut, Sample, classes_of, cut_between
+from monitor.onboarding.tasks import settle_task
 from monitor.onboarding.usecases import GENERAL, UseCase
 from monitor.times import DAY
 from monitor.words import printable, word
@@ -46,6 +47,7 @@ class Wishes:
     topics: Mapping[str, str] = field(default_factory=dict)
     bootstrap_servers: str | None = None
     reference: str | None = None  # the sample's path as the config should spell it, if it may serve
+    task: str | None = None
 
 
 class Draft:
@@ -85,6 +87,11 @@ class Draft:
             labels.roles["label"] = labels.roles.get("label") or rest[0]
         for role in named.keys() & {"score", "prediction"} - sample.roles.keys():
             raise sample.lacks(named[role])
+        wishes = self._wishes
+        binary = wishes.positive or wishes.positive_prediction or wishes.threshold is not None
+        if binary and wishes.task not in (None, "binary"):
+            raise UserError("--positive, --positive-prediction and --threshold are for a binary model")
+        self._task = settle_task(sample, labels or sample, "binary" if binary else wishes.task)
         if not sample.roles.keys() & {"score", "prediction"}:
             raise UserError(f"{sample.source}: what did the model say? Give --score COL or --prediction COL")
         if (score := sample.roles.get("score")) and score.numbers is None:
@@ -130,6 +137,17 @@ class Draft:
             self.doubts.append(f"No column was taken for the true outcome.{hint}")
 
     def _classes(self) -> Iterator[str]:
+        name, classes = self._task
+        if name == "binary":
+            yield from self._two_classes()
+            return
+        yield f"task: {name}"
+        if classes:
+            yield _line(f"classes: {_scalar(classes)}", "add any that the sample lacks; others are rejected")
+        if not self._wishes.task:
+            self.doubts.append(f"It was taken for a {name} model. If it is not, say so with --task.")
+
+    def _two_classes(self) -> Iterator[str]:
         wishes, roles = self._wishes, self._sample.roles
         label = Classes(wishes.positive or "1", None)
         if self._label:
@@ -165,7 +183,8 @@ class Draft:
             yield _line("threshold: 0.5", "for events that have a score and no decision")
         elif not seen:
             raise UserError(
-                f"`{score.name}` is not between 0 and 1. Give --threshold, to make decisions of it"
+                f"`{score.name}` is not between 0 and 1. Give --threshold, to make decisions of it, or "
+                "--task regression"
             )
         if (
             self._wishes.high_score or ("negative" if seen and not seen.high_is_positive else "")
@@ -229,7 +248,10 @@ class Draft:
         yield "fairness:"
         yield from (f"  # {line}" for line in textwrap.wrap(use_case.why, 100))
         yield f"  criteria: {_scalar(use_case.criteria)}"
-        yield _line("  tolerance: 0.05", "the largest difference in a rate that is no gap")
+        if self._task.name == "regression":
+            yield _line("  # amount: 100", "the largest difference that is no gap; default: 0.1 sd")
+        else:
+            yield _line("  tolerance: 0.05", "the largest difference in a rate that is no gap")
 
     def _per_day(self) -> float:
         """Infinite where the sample does not tell."""

@@ -24,8 +24,13 @@ class Role(NamedTuple):
     likely: Callable[[Column], bool] = lambda column: False
 
 
-def _is_class(column: Column) -> bool:
+def is_class(column: Column) -> bool:
     return column.distinct <= MOST_CLASSES and (column.numbers is None or column.whole)
+
+
+def is_yes_or_no(column: Column) -> bool:
+    rows = sum(rows for value, rows in column.counts.items() if folded(value) in YES | NO)
+    return rows >= 0.9 * len(column.words)
 
 
 # In the order in which they choose: a column named `prediction` that holds no classes is the score.
@@ -41,9 +46,7 @@ ROLES = {
         lambda column: column.holds_times and not {"birth", "dob", "born", "birthdate"} & set(column.tokens),
     ),
     "version": Role("version model_version", lambda column: True),
-    "prediction": Role(
-        "prediction predicted y_pred pred predicted_label predicted_class decision", _is_class
-    ),
+    "prediction": Role("prediction predicted y_pred pred predicted_label predicted_class decision", is_class),
     "score": Role(
         "score probability predicted_probability y_pred_proba y_score y_prob proba prob prediction y_pred",
         lambda column: column.numbers is not None,
@@ -51,7 +54,7 @@ ROLES = {
             bool({"score", "probability", "proba", "prob"} & set(column.tokens)) and column.within(0, 1)
         ),
     ),
-    "label": Role("label y_true target ground_truth outcome actual truth y", _is_class),
+    "label": Role("label y_true target ground_truth outcome actual truth y", is_class),
 }
 
 
@@ -69,6 +72,12 @@ class Sample:
     def find(self, name: str) -> Column | None:
         found = match_names([name], list(self.columns))
         return self.columns[found[name]] if found else None
+
+    def by_name(self, role: str) -> Column | None:
+        """The column that has the role, or else one that is named for it, whatever it holds."""
+        columns = {it.plain_name: it for it in self.columns.values()}
+        usual = (columns[name] for name in ROLES[role].names.split() if name in columns)
+        return self.roles.get(role) or next(usual, None)
 
     def lacks(self, name: str) -> UserError:
         return UserError(f"{self.source}: there is no column `{name}`; {suggestion(name, self.columns)}")
@@ -96,11 +105,12 @@ class Classes(NamedTuple):
 
 
 def classes_of(column: Column, positive: str | None, option: str) -> Classes:
-    if not _is_class(column):
-        raise UserError(f"`{column.name}` should hold two classes, and has {column.distinct:,} values")
+    if not is_class(column):
+        raise UserError(
+            f"`{column.name}` should hold two classes, and has {column.distinct:,} values; see --task"
+        )
     values = {folded(value): value for value in column.counts}
-    yes_or_no = sum(rows for value, rows in column.counts.items() if folded(value) in YES | NO)
-    if folded(positive or "1") in YES | NO and yes_or_no >= 0.9 * len(column.words):
+    if folded(positive or "1") in YES | NO and is_yes_or_no(column):
         return Classes(positive or "1", None)
     if positive is None or (folded(positive) not in values and len(values) > 1):
         choices = ", ".join(sorted(values.values()))

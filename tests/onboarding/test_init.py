@@ -161,3 +161,34 @@ def test_a_config_is_not_overwritten(tmp_path):
     (tmp_path / "c.yaml").write_text("mine")
     assert gapwatch("init s.csv --group sex -o c.yaml") == 2
     assert (tmp_path / "c.yaml").read_text() == "mine"
+
+
+@pytest.mark.parametrize("classes", [["bird", "cat", "dog"], list(range(12))])
+def test_a_multiclass_sample(classes):
+    luck = np.random.default_rng(0)
+    sample(
+        prediction=luck.choice(classes[: max(len(classes) - 1, 3)], ROWS), label=luck.choice(classes, ROWS)
+    )
+    model = drafted()
+    assert (model.task, model.classes) == ("multiclass", list(map(str, classes)))
+    assert (model.fields.prediction, model.fields.score, model.features) == ("prediction", "score", {})
+
+
+@pytest.mark.parametrize("output", ["prediction", "score"])
+def test_a_regression_sample(output, capsys):
+    price = np.random.default_rng(0).normal(300, 50, ROWS)
+    sample(**{"score": None, output: price + 1}, label=price.round())
+    model = drafted()
+    assert (model.task, model.fields.prediction, model.features) == ("regression", output, {})
+
+    sample(**{"score": None, output: price}, label=None)
+    assert gapwatch("init s.csv --group sex") == 2
+    assert "--task regression" in capsys.readouterr().err
+    assert drafted("--group sex --task regression").task == "regression"
+
+
+def test_a_third_decision_or_an_input_called_y_leaves_a_model_binary():
+    sample(prediction=["yes", "no"] * (ROWS // 2 - 5) + ["refer"] * 10)
+    assert drafted().task == "binary"
+    sample(label=None, y=np.linspace(-40, 40, ROWS))
+    assert (drafted().task, list(drafted().features)) == ("binary", ["y"])
