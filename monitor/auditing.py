@@ -96,7 +96,7 @@ class Audit:
         return "\n- ".join([head, *lines])
 
     def _frame(self, columns: Mapping[str, Any]) -> pl.DataFrame:
-        return pl.DataFrame(pl.DataFrame(self.view.slices.labels).to_dict() | columns).fill_nan(None)
+        return pl.DataFrame(pl.DataFrame(self.view.slices.labels).to_dict() | dict(columns)).fill_nan(None)
 
 
 def audit(
@@ -119,6 +119,8 @@ def audit(
     features: str | Sequence[str] = (),
     weight: str | None = None,
     decision: str | None = None,
+    task: Literal["binary", "multiclass", "regression"] = "binary",
+    classes: Sequence[object] = (),
 ) -> Audit:
     """Compare groups in a pandas, polars or Arrow table, or in a CSV, JSON Lines or Parquet file.
 
@@ -136,6 +138,7 @@ def audit(
     features             the columns of the model's inputs, to be checked for proxies
     weight               the column that says how many cases a label stands for
     decision             the column of final decisions after human review
+    task                 what is predicted; for `multiclass`, `classes` lists every class
 
     Raises `UserError` for a wrong argument or an unusable table.
 
@@ -152,7 +155,8 @@ def audit(
                 raise UserError(f"`{option}=`: `{name}` is not among the groups, {', '.join(attributes)}")
             attributes[name][option] = word(value) if option == "baseline" else value
     on_disk = isinstance(table, str | os.PathLike)
-    fairness = {"criteria": criteria and _listed(criteria), "tolerance": tolerance, "ratio": ratio}
+    fairness: dict[str, Any] = {"criteria": criteria and _listed(criteria), "ratio": ratio}
+    fairness["amount" if task == "regression" else "tolerance"] = tolerance
     columns = {"score": score, "prediction": prediction, "version": None, "timestamp": None}
     config = _config(
         fields={role: column or NO_COLUMN for role, column in columns.items()}
@@ -161,6 +165,8 @@ def audit(
             "label": word(positive),
             "prediction": word(positive if positive_prediction is None else positive_prediction),
         },
+        task=task,
+        classes=[word(name) for name in classes],
         favourable=favourable,
         high_score=high_score,
         threshold=threshold,
@@ -180,7 +186,10 @@ def audit(
     model = offline.audit(config, events)
     result = Audit(list(losses(events)), Path(table).name if on_disk else "Audit", model, model.evaluate())
     _check_names(result.view, where)
-    result.warnings += unknown_classes(result.view, "`positive=` and `positive_prediction=`")
+    remedy = "`classes=`" if classes else "`positive=` and `positive_prediction=`"
+    result.warnings += unknown_classes(result.view, remedy)
+    if not result.view.labelled[0]:
+        raise UserError(" ".join([f"{where}no row has a usable prediction and label.", *result.warnings]))
     return result
 
 
@@ -275,7 +284,11 @@ def _check_names(view: View, where: str) -> None:
         ("labels", ("tp", "fn"), fields.label, "positive"),
     ):
         unknown = view.total("rejected_events_total", stream=stream, reason="unknown_class") > 0
-        if unknown and not any(view.values("confusion", outcome=it)[0] for it in outcomes):
+        if (
+            view.config.task == "binary"
+            and unknown
+            and not any(view.values("confusion", outcome=it)[0] for it in outcomes)
+        ):
             raise UserError(f"{where}no `{column}` is the positive class; name that with `{option}=`")
     labels = zip(view.slices.labels, view.sizes, strict=True)
     present = {(own["attribute"], folded(own["group"])) for own, size in labels if size}

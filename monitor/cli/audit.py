@@ -17,7 +17,7 @@ from monitor.errors import UserError
 
 _PASSED_ON = (
     *("label", "score", "prediction", "threshold", "positive", "positive_prediction", "favourable"),
-    *("high_score", "criteria", "tolerance", "ratio", "weight", "decision"),
+    *("high_score", "criteria", "tolerance", "ratio", "weight", "decision", "task", "classes"),
 )
 
 
@@ -41,6 +41,8 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--weight", metavar="COL", help="how many cases a label stands for")
     add("--decision", metavar="COL", help="the final decision after human review")
+    add("--task", choices=["binary", "multiclass", "regression"], default="binary", help="default: binary")
+    add("--classes", nargs="+", default=[], metavar="V", help="for multiclass: every class")
     results.arguments(parser)
 
 

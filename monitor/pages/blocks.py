@@ -8,8 +8,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-# `points` is a difference of shares, and `change` one of numbers. A `time` is in milliseconds.
-Unit = Literal["text", "count", "share", "points", "number", "change", "seconds", "time"]
+# `points` is a difference of shares, and `change` one of numbers. A `small` number has more decimals.
+# A `time` is in milliseconds.
+Unit = Literal["text", "count", "share", "points", "number", "small", "change", "seconds", "time"]
 
 
 class Estimate(Struct):
@@ -31,6 +32,7 @@ class Block(Struct, kw_only=True, tag_field="block", tag=str.lower):
     note: str = ""
     finding: bool = False  # an open finding is about this
     folded: bool = False  # shown on request
+    doubted: bool = False  # its assumption is known to fail
     left_out: int = 0  # rows that did not fit
 
 
@@ -39,6 +41,10 @@ class Table(Block):
 
     columns: list[Column]
     rows: list[dict[str, Any]]
+
+    def is_narrow(self) -> bool:
+        """Whether it fits half a page, or a phone, as it is."""
+        return len(self.columns) <= 4 and all(column.unit != "text" for column in self.columns[1:])
 
     def cells(self) -> list[list[Any]]:
         """By column."""

@@ -3,14 +3,36 @@
 from collections.abc import Callable
 
 from monitor.pages.blocks import Section, Table
-from monitor.pages.sections import drift, gaps, pipeline, rates, timeline
+from monitor.pages.sections import (
+    calibration,
+    drift,
+    estimates,
+    gaps,
+    joint,
+    labels,
+    pipeline,
+    proxies,
+    rates,
+    review,
+    timeline,
+    twins,
+    versions,
+)
 from monitor.pages.view import View
 
 SECTIONS: list[Callable[[View], Section | None]] = [
     gaps.section,
+    estimates.section,
     timeline.section,
     rates.section,
+    versions.section,
+    review.section,
+    twins.section,
     drift.section,
+    joint.section,
+    proxies.section,
+    calibration.section,
+    labels.section,
     pipeline.section,
 ]
 

@@ -89,7 +89,9 @@ def open_during(entries: Iterable[Mapping[str, Any]], start: int, end: int) -> l
     for entry in entries:
         if entry["what"] == "finding" and entry["opened"] < last:
             told = Told(
-                *(entry[name] for name in ("model", *KEY, "severity", "message", "opened", "evidence")),
+                **{
+                    name: entry[name] for name in ("model", *KEY, "severity", "message", "opened", "evidence")
+                },
                 follows=entry["follows"] and tuple(entry["follows"][name] for name in KEY),
             )
             episode = (*told.key, told.opened)
@@ -108,7 +110,7 @@ def alarms(findings: Iterable[Told]) -> list[Told]:
     for each in findings:
         if not each.follows:
             leaders.setdefault(each.key, []).append(each)
-    shown = []
+    shown: list[Told] = []
     for each in findings:
         # A follower that has outlived its leader must not hide under a closed finding.
         outlasting = (it for it in leaders.get(each.follows, ()) if _outlasts(it, each))

@@ -40,6 +40,8 @@ def _number(value: float, unit: Unit, decimals: int) -> str:
     if unit == "seconds":
         size, name = next(((size, name) for size, name in _DURATIONS if value >= 2 * size), (1, "s"))
         return f"{value / size:,.0f} {name}"
+    if unit == "small":
+        return f"{value:z.5f}"
     sign = "+" if unit == "change" else ""
     if unit == "count" or abs(value) >= 1000:
         return f"{value:{sign},.0f}"

@@ -53,7 +53,7 @@ def draw(curve: Curve) -> Drawing:
     low, high = _reach(curve.y, curve.tolerance)
     x, y = Scale(min(curve.x), max(curve.x)), Scale(-round_up(-low), round_up(high) or float(low >= 0))
     if curve.diagonal:
-        x = y = Scale(min(x.low, y.low), max(round_up(x.high), y.high))
+        x = y = Scale(0, 1)
     across = [x(value) for value in curve.x]
     values = [(each.value, each.value) for each in curve.y]
     lines = (" ".join(f"{at},{y.down(value)}" for at, value, _ in run) for run in _runs(across, values))

@@ -45,7 +45,18 @@ _STEPS = (
 )
 # Stands for a column that an audit was not given, so that one called `prediction` is not read by chance.
 NO_COLUMN = "no such column"
-_AUDITED = {"fields", "positive", "favourable", "threshold", "high_score", "groups", "features", "fairness"}
+_AUDITED = {
+    "task",
+    "classes",
+    "fields",
+    "positive",
+    "favourable",
+    "threshold",
+    "high_score",
+    "groups",
+    "features",
+    "fairness",
+}
 _JOURNAL = [Column("time", "When"), Column("what", "What")]
 
 
@@ -78,7 +89,7 @@ def of_audit(view: View, title: str, warnings: Sequence[str]) -> Report:
     about = f"An audit of {counted(int(view.sizes[0]), 'row')}."
     config = view.config.model_dump(mode="json", include=_AUDITED, exclude_none=True)
     config["fields"] = {role: it for role, it in config["fields"].items() if role != "id" and it != NO_COLUMN}
-    part = Part("", sections(replace(view, room=ROOM)), definitions(view.config, 0), _lines(config))
+    part = _part("", replace(view, room=ROOM), 0, config)
     report = _report(title, about, list(view.findings), [part], [], timed=False)
     report.problems += warnings
     return report
@@ -125,14 +136,7 @@ def of_span(
             model, begins, ends, open_during(entries, begins, ends + SECOND * bool(totals)), min_count, totals
         )
         title = f"{_day(begins)} to {_day(ends - 1)}" if len(spans) > 1 else ""
-        parts.append(
-            Part(
-                title,
-                sections(view),
-                definitions(model.config, min_count),
-                _lines(_stated(model.state.config)),
-            )
-        )
+        parts.append(_part(title, view, min_count, _stated(model.state.config)))
         rows += int(model.window("span", model.tallies.levels.cover(begins, ends, DAY))["decisions"][0].sum())
     if rows:
         count = counted(rows, "prediction") if rows >= min_count else "A few predictions"
@@ -145,6 +149,11 @@ def of_span(
     report = _report(latest.name, about, findings, parts, problems, timed=True)
     report.journal = Table(_JOURNAL, list(_changes(entries, start, end)), title="")
     return report
+
+
+def _part(title: str, view: View, min_count: int, config: Mapping[str, Any]) -> Part:
+    shown = sections(view)
+    return Part(title, shown, definitions(view.config, min_count, [it.id for it in shown]), _lines(config))
 
 
 def _report(

@@ -1,6 +1,6 @@
 """What a section is given: one model's figures over one window. It holds nothing that the engine changes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, cast
@@ -54,9 +54,9 @@ class View:
     def total(self, metric: str, **labels: str) -> float:
         return self.figures.total(metric, **self._scope | labels)
 
-    def choices(self, metric: str, label: str) -> list[str]:
+    def choices(self, metric: str, label: str, **labels: str) -> list[str]:
         scope = {name: value for name, value in self._scope.items() if name != label}
-        return self.figures.choices(metric, label, **scope)
+        return self.figures.choices(metric, label, **scope | labels)
 
     @cached_property
     def sizes(self) -> Floats:
@@ -65,13 +65,24 @@ class View:
 
     @cached_property
     def labelled(self) -> Floats:
+        # With many classes, each one's four counts take in every label.
         outcomes = self.choices("confusion", "outcome")
+        outcomes = [each for each in outcomes if each.partition(":")[2] == outcomes[0].partition(":")[2]]
         return sum((self.values("confusion", outcome=each) for each in outcomes), np.zeros(len(self.slices)))
 
     @cached_property
     def judged(self) -> list[str]:
         """The rates that the criteria compare."""
         return judged_rates(self.config)
+
+    def measures(self, rate: str) -> bool:
+        return not np.isnan(self.values("gap", rate=rate)).all()
+
+    def compared(self) -> list[str]:
+        """The criteria's rates that have gaps here; failing that, the first other one that has."""
+        return [*filter(self.measures, self.judged)] or [*filter(self.measures, self.choices("gap", "rate"))][
+            :1
+        ]
 
     def tolerance(self, rate: str) -> list[tuple[float, float]]:
         """[slice]: the gaps that are no finding. NaN for a rate that no criterion compares."""
@@ -82,12 +93,13 @@ class View:
         fall, rise = Tolerances(cast(Look, self), self.slices.slices, [rate])(theirs)
         return list(zip((-fall[:, 0]).tolist(), rise[:, 0].tolist(), strict=True))
 
-    def about(self, *kinds: str, subject: str | None = None) -> dict[int, list[Told]]:
+    def about(self, *kinds: str, subject: str | None = None, version: str = ALL) -> dict[int, list[Told]]:
         """Findings by the position of their slice."""
         found: dict[int, list[Told]] = {}
         for each in self.findings:
             position = self._positions.get((each.attribute, each.group))
-            if each.kind in kinds and subject in (None, each.subject) and position is not None:
+            ours = each.kind in kinds and each.version == version and subject in (None, each.subject)
+            if ours and position is not None:
                 found.setdefault(position, []).append(each)
         return found
 
@@ -112,10 +124,23 @@ class View:
         return str(self.slices.slices[position]) if position else "Everyone"
 
     def table(
-        self, title: str, columns: Sequence[tuple[Column, Any]], *, crossed: bool = False, **options: Any
+        self,
+        title: str,
+        columns: Sequence[tuple[Column, Any]],
+        *,
+        crossed: bool = False,
+        of_gaps: bool = False,
+        flagged: Collection[int] = (),
+        **options: Any,
     ) -> Table:
-        """A row for everyone and for each group. Each column comes with its values by slice."""
-        positions, left_out = self.listed(crossed=crossed)
+        """A row for everyone and for each group. Each column comes with its values by slice.
+
+        A table `of_gaps` has only the groups that have a baseline.
+        """
+        positions, left_out = self.listed(crossed=crossed, first=flagged)
+        positions = [
+            i for i in (positions if crossed else [0, *positions]) if not of_gaps or self.baselines[i] >= 0
+        ]
         filled = [
             (column, cells)
             for column, values in columns
@@ -123,8 +148,9 @@ class View:
         ]
         rows = [
             {"name": self.name(i), **self.slices.labels[i]}
+            | {"finding": i in flagged}
             | {column.key: cells[i] for column, cells in filled}
-            for i in (positions if crossed else [0, *positions])
+            for i in positions
             if filled
         ]
         heads = [GROUP, *(column for column, _ in filled)]

@@ -51,7 +51,7 @@ def test_rates_agree_with_fairlearn_and_the_report_shows_them(data_dir, tmp_path
     result.write_report(tmp_path / "r.html")
     text = visit(page, (tmp_path / "r.html").as_uri())
     assert "44.8%" in text
-    assert "sex is also an input of the model" in text
+    assert "attribute sex is also an input of the model" in text
     assert "race is also an input" not in text
 
 

@@ -5,20 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from monitor.pages.blocks import Block, GapRow, Gaps, Section
-from monitor.pages.view import View, rate_name, rate_units
+from monitor.pages.view import View, rate_name, rate_units, short_name
 
 MOST_RATES = 6
 
 
 def section(view: View) -> Section:
-    blocks: list[Block] = [*panels(view, "gap", "rate", "fairness_gap", view.judged)]
-    warning = ""
-    if not blocks:
-        # Decisions need no labels.
-        others = [rate for rate in view.choices("gap", "rate") if rate not in view.judged]
-        blocks += list(panels(view, "gap", "rate", "fairness_gap", others))[:1]
-        if view.judged:
-            warning = "The rates that the criteria compare cannot be measured in this span."
+    blocks: list[Block] = [*panels(view, "gap", "rate", "fairness_gap", view.compared())]
     blocks.sort(key=lambda block: "intersection" in block.title)
     return Section(
         "gaps",
@@ -27,8 +20,26 @@ def section(view: View) -> Section:
         "needs stronger evidence than one interval outside it"
         + (", and may rest on another span." if view.time else "."),
         blocks,
-        warning,
+        unmeasured(view),
     )
+
+
+def unmeasured(view: View) -> str:
+    """Why some of the criteria's rates have no gaps."""
+    missing = [rate for rate in view.judged if not view.measures(rate)]
+    names = " and ".join(dict.fromkeys(rate_name(rate.partition(":")[0]) for rate in missing))
+    if view.about("selective_labels"):
+        known = view.choices("rate", "rate")
+        hidden = [short_name(rate) for rate in known if np.isnan(view.values("rate", rate=rate)[0])]
+        if hidden:
+            return (
+                f"These rates cannot be known, and are left out: {', '.join(hidden)}. The labels tell only "
+                "one side, such as the loans that were approved; rates from them would be wrong."
+            )
+    if not missing or view.sizes[0] == view.labelled[0] == 0:
+        return ""
+    why = "no labels came in it" if view.labelled[0] == 0 else "there is nothing to compare"
+    return f"Gaps in {names} cannot be measured in this span: {why}."
 
 
 def panels(view: View, gap: str, level: str, kind: str, rates: list[str]) -> Iterator[Gaps]:

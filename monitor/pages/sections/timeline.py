@@ -35,8 +35,7 @@ def section(view: View) -> Section | None:
 
 
 def _gaps(view: View, times: list[float]) -> Iterable[Curve]:
-    rates = [rate for rate in view.judged if not np.isnan(view.values("gap", rate=rate)).all()]
-    for rate in rates or view.choices("gap", "rate")[:1]:
+    for rate in view.compared():
         flagged = view.about("fairness_gap", subject=rate)
         gaps = [step.estimates("gap", rate=rate) for _, step in view.steps]
         tolerances = [step.tolerance(rate) for _, step in view.steps]
