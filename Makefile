@@ -3,10 +3,10 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint r
 # Further arguments for pytest, as in: make test ARGS="tests/kafka -x"
 ARGS ?=
 
-.PHONY: help demo test test-slow fuzz kafka lint format generate pins test-tools
+.PHONY: help demo test test-slow fuzz bench bench-growth kafka lint format generate pins test-tools
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-11s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 demo: .venv/.runtime ## Run the daemon on a simulated stream; needs no broker
 	@$(BIN)/gapwatch demo
@@ -19,6 +19,13 @@ test-slow: test-tools ## Run the long fault and soak tests
 
 fuzz: .venv/.dev ## Feed each decoder damaged input for ten minutes; ARGS="--seconds 60 json" for less
 	$(BIN)/python -m tests.decode.fuzz $(ARGS)
+
+bench: .venv/.dev ## Measure speed beside the peers; ARGS="replay --size 100000" for one row, smaller
+	@scripts/install-system-packages java mvn
+	@$(BIN)/python -m benchmarks.speed $(ARGS)
+
+bench-growth: ## Measure how cost grows with waiting predictions, features, cells, models and windows
+	@$(MAKE) --no-print-directory bench ARGS="--growth $(ARGS)"
 
 kafka: .venv/.runtime ## Run Apache Kafka in the foreground on 127.0.0.1:9092, on fresh data
 	@scripts/install-system-packages java mvn

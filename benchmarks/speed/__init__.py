@@ -1,0 +1,1 @@
+"""Speed beside the peers, and how cost grows. docs/speed.md has the method."""
