@@ -17,7 +17,7 @@ from monitor.stats.rates import RATES
 
 # Those that fit a narrow terminal; the criteria's own are added.
 USUAL_RATES = ("selection", "tpr", "fpr", "ppv", "accuracy")
-MOST_RATES, MOST_GAPS, MOST_DRIFTED, MOST_FINDINGS, MOST_UNJUDGED = 6, 2, 5, 20, 5
+MOST_RATES, MOST_GAPS, MOST_DRIFTED, MOST_FINDINGS, MOST_RELATED, MOST_UNJUDGED = 6, 2, 5, 20, 8, 5
 
 
 def show(view: View, *, intersections: bool) -> None:
@@ -98,10 +98,10 @@ def _remarks(finding: Told, *, timed: bool) -> list[str]:
     if timed:
         end = f"closed {moment(finding.closed)}, as {finding.reason}" if finding.closed else "still open"
         lines.append(f"Opened {moment(finding.opened)}; {end}.")
-    if finding.followers:
-        related = dict.fromkeys(each.title for each in finding.followers)
-        more = f"; and {len(related) - MOST_UNJUDGED} more" * (len(related) > MOST_UNJUDGED)
-        lines.append(f"Related: {'; '.join(list(related)[:MOST_UNJUDGED])}{more}.")
+    related = list(dict.fromkeys(f"Related: {each.title}." for each in finding.followers))
+    lines += related[:MOST_RELATED]
+    if related[MOST_RELATED:]:
+        lines.append(f"And {len(related) - MOST_RELATED} more.")
     return lines
 
 
@@ -118,4 +118,5 @@ def _plain(value: float, unit: Unit, decimals: int = 1) -> str:
 def _gap(gap: Estimate, unit: Unit, decimals: int) -> str:
     if isnan(gap.value):
         return UNDEFINED
-    return "{} ({} to {})".format(*(_plain(it, unit, decimals) for it in (gap.value, gap.lower, gap.upper)))
+    value, lower, upper = (_plain(it, unit, decimals) for it in (gap.value, gap.lower, gap.upper))
+    return value if isnan(gap.lower) else f"{value} ({lower} to {upper})"

@@ -43,7 +43,7 @@ def definitions(config: ModelConfig, min_count: int, sections: list[str]) -> dic
         "Gap": "A group's rate minus that of its baseline: the group named in the config, or the largest.",
         "Tolerance": _tolerance(config),
         "Finding": "Evidence that something is beyond its tolerance, strong enough to allow for every group, "
-        f"column and repeated look. The budget is {config.findings.false_per_year:g} false findings a year.",
+        f"column and repeated look. False ones are held to {config.findings.false_per_year:g} a year.",
     }
     if config.task == "binary":
         terms["Positive"] = (

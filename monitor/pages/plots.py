@@ -46,6 +46,7 @@ def round_up(size: float) -> float:
 def gap_scale(block: Gaps) -> Scale:
     low, high = _reach([row.gap for row in block.rows], [row.tolerance for row in block.rows])
     reach = round_up(1.1 * max(-low, high)) or 1
+    reach = min(reach, 1) if block.unit == "points" else reach
     return Scale(-reach, reach)
 
 

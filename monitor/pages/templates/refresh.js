@@ -4,8 +4,8 @@ async function refresh() {
     const reply = await fetch(location.origin + location.pathname, { signal: AbortSignal.timeout(20000) });
     if (!reply.ok) throw new Error(reply.statusText);
     const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
-    for (const { id } of document.querySelectorAll("details[open]")) {
-      fresh.getElementById(id)?.setAttribute("open", "");
+    for (const { id, open } of document.querySelectorAll("details")) {
+      fresh.getElementById(id)?.toggleAttribute("open", open);
     }
     const reading = !getSelection().isCollapsed || document.querySelector(":focus-visible");
     if (!reading || fresh.body.className !== document.body.className || fresh.title !== document.title) {
