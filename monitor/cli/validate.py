@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from monitor.cli.options import add_config, positive_number
 from monitor.errors import Failure, UserError
+from monitor.onboarding.conflicts import conflicts
 from monitor.times import DAY, SECOND, spell
 
 if TYPE_CHECKING:
@@ -21,12 +22,20 @@ if TYPE_CHECKING:
     from monitor.config.settings import Settings
     from monitor.config.sizing import Needs
 
+ASSUMED_PER_DAY = 20_000
+Groups = list[dict[str, Any]]  # of a reference's summary
+
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     add_config(parser)
     add = parser.add_argument
     add("--connect", action="store_true", help="also check the broker, the topics and their recent events")
-    add("--per-day", type=positive_number, default=20_000, metavar="N", help="predictions (default: 20000)")
+    add(
+        "--per-day",
+        type=positive_number,
+        metavar="N",
+        help="predictions (default: what --connect finds, or 20000)",
+    )
     add("--per-second", type=positive_number, metavar="N", help="predictions, in place of --per-day")
     add(
         "--groups",
@@ -39,8 +48,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from monitor.cli.terminal import say, size, table
-    from monitor.config import sizing
+    from monitor.cli.terminal import say
     from monitor.config.load import load_settings
 
     settings = load_settings(args.config)
@@ -48,54 +56,56 @@ def run(args: argparse.Namespace) -> None:
     for attribute, _ in args.groups:
         if not any(attribute in model.groups for model in models.values()):
             raise UserError(f"--groups: no model has the attribute `{attribute}`")
-    per_day = args.per_second * DAY / SECOND if args.per_second else args.per_day
     references = {name: _reference_groups(settings, name) for name in models}
-    groups = {
-        name: sizing.assumed_groups(
-            model, Counter(it["attribute"] for it in references[name]), dict(args.groups)
-        )
-        for name, model in models.items()
-    }
-    needs = {name: sizing.needs(model, groups[name], per_day) for name, model in models.items()}
-
     say(f"{args.config} is valid.", "green")
-    say()
-    rows = []
-    for name, it in needs.items():
-        sizes = " ".join(f"{attribute}={count}" for attribute, count in groups[name].items())
-        rows.append(
-            [name, sizes, f"{it.slices:,}", f"{it.series:,}", size(it.join_disk), size(it.tally_disk)]
-        )
-    header = ["Model", "Groups", "Slices", "Series", "Join", "Tallies"]
-    table(f"At {per_day:,.0f} predictions a day each (see --per-day and --groups)", header, rows, left=2)
-    series = sum(it.series for it in needs.values())
-    most = sum(it.series * (1 + models[name].limits.versions) for name, it in needs.items())
-    disk = sum(it.join_disk + it.tally_disk for it in needs.values()) + sizing.WRITE_AHEAD_LOG
-    say(f"Memory  up to about {size(sizing.memory(needs.values()))}")
-    say(f"Disk    about {size(disk)} once it levels off; max_state_size is {size(settings.max_state_size)}")
-    say(f"Series  about {series:,}; up to {most:,} where events name versions")
-    notes = list(_disk_notes(settings, needs))
-    notes += [
-        f"{name}: {note}" for name, model in models.items() for note in _model_notes(model, references[name])
-    ]
+    measured, faulty = _check_topics(settings) if args.connect else ({}, False)
+    given = args.per_second * DAY / SECOND if args.per_second else args.per_day
+    traffic = {name: given or measured.get(name, ASSUMED_PER_DAY) for name in models}
+    notes = list(_disk_notes(settings, _show_needs(settings, traffic, references, dict(args.groups))))
+    for name, model in models.items():
+        notes += [f"{name}: {note}" for note in _model_notes(model, references[name])]
     for note in notes:
         say()
         say(note, "yellow")
-    if args.connect:
-        _check_topics(settings)
+    if faulty:
+        raise UserError("the config does not fit the topics")
 
 
-def _check_topics(settings: Settings) -> None:
+def _check_topics(settings: Settings) -> tuple[dict[str, float], bool]:
+    """Each model's predictions a day, and whether there was a fault."""
     from monitor.cli.terminal import say
     from monitor.onboarding.probe import check_topics
 
+    remarks, per_day = check_topics(settings)
     say()
-    faulty = False
-    for level, text in check_topics(settings):
+    for level, text in remarks:
         say(f"{level:5}  {text}", {"ok": "green", "doubt": "yellow", "fault": "red"}[level])
-        faulty |= level == "fault"
-    if faulty:
-        raise UserError("the config does not fit the topics")
+    return per_day, any(remark.level == "fault" for remark in remarks)
+
+
+def _show_needs(
+    settings: Settings, traffic: dict[str, float], references: dict[str, Groups], given: dict[str, int]
+) -> dict[str, Needs]:
+    from monitor.cli.terminal import say, size, table
+    from monitor.config import sizing
+
+    needs, rows, most = {}, [], 0
+    for name, model in settings.models.items():
+        groups = sizing.assumed_groups(model, Counter(it["attribute"] for it in references[name]), given)
+        it = needs[name] = sizing.needs(model, groups, traffic[name])
+        most += it.series * (1 + model.limits.versions)
+        sizes = " ".join(f"{attribute}={count}" for attribute, count in groups.items())
+        counts = (f"{count:,.0f}" for count in (traffic[name], it.slices, it.series))
+        rows.append([name, sizes, *counts, size(it.join_disk), size(it.tally_disk)])
+    say()
+    header = ["Model", "Groups", "Per day", "Slices", "Series", "Join", "Tallies"]
+    table("What to expect (adjust with --groups and --per-day)", header, rows, left=2)
+    disk = sum(it.join_disk + it.tally_disk for it in needs.values()) + sizing.WRITE_AHEAD_LOG
+    say(f"Memory  up to about {size(sizing.memory(needs.values()))}")
+    say(f"Disk    about {size(disk)} once it levels off; max_state_size is {size(settings.max_state_size)}")
+    series = sum(it.series for it in needs.values())
+    say(f"Series  about {series:,}; up to {most:,} where events name versions")
+    return needs
 
 
 def _disk_notes(settings: Settings, needs: dict[str, Needs]) -> Iterator[str]:
@@ -111,7 +121,7 @@ def _disk_notes(settings: Settings, needs: dict[str, Needs]) -> Iterator[str]:
         )
 
 
-def _reference_groups(settings: Settings, name: str) -> list[dict[str, Any]]:
+def _reference_groups(settings: Settings, name: str) -> Groups:
     """Reading is slow, so the state is asked only where its base rates matter."""
     model = settings.models[name]
     stored = _may_conflict(model) and (settings.state_dir / "FORMAT").exists()
@@ -133,7 +143,7 @@ def _may_conflict(model: ModelConfig) -> bool:
     return model.task == "binary" and len(set(model.fairness.criteria)) > 1
 
 
-def _model_notes(model: ModelConfig, reference: list[dict[str, Any]]) -> Iterator[str]:
+def _model_notes(model: ModelConfig, reference: Groups) -> Iterator[str]:
     if model.topics is None:
         yield "it has no `topics`, so it serves for `replay` but not for `run`."
     inputs = {(feature.field or name).casefold() for name, feature in model.features.items()}
@@ -144,8 +154,6 @@ def _model_notes(model: ModelConfig, reference: list[dict[str, Any]]) -> Iterato
                 "That may be unlawful. If the model does not see it, take it out of `features`."
             )
     if _may_conflict(model):
-        from monitor.onboarding.conflicts import conflicts
-
         yield from conflicts(model, reference)
 
 

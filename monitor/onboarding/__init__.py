@@ -4,6 +4,6 @@ columns    what each column of a sample holds
 roles      which of them are the score, the decision, the label, the id and the time
 tasks      whether the model is binary, multiclass or a regression
 draft      the commented config
-conflicts  whether the chosen criteria can hold together
+conflicts  whether the chosen criteria can hold together; reach does its sums
 probe      a config against the live topics
 """

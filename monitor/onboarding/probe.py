@@ -26,10 +26,12 @@ from monitor.kafka import read_recent
 from monitor.kafka.libraries import open_client
 from monitor.ledger.codebook import Codebook, CodebookState
 from monitor.state.store import MemoryStore
+from monitor.times import DAY, SECOND
 
 SAMPLE = 5000
 # Labels come late, so their predictions are looked for further back.
 PREDICTIONS_SEARCHED = 50_000
+LEAST_FOR_A_RATE = 1000
 
 
 class EmptyTopic(UserError):
@@ -56,21 +58,31 @@ def sample_topic(kafka: KafkaConfig, topic: str) -> pl.DataFrame:
     return table
 
 
-def check_topics(settings: Settings) -> Iterator[Remark]:
+class Checked(NamedTuple):
+    remarks: list[Remark]
+    per_day: dict[str, float]  # predictions, by model, where there are enough to tell
+
+
+def check_topics(settings: Settings) -> Checked:
     """Reads only, and commits nothing."""
     topics = {topic for it in settings.models.values() if it.topics for topic in it.topics.streams()}
     dead_letters = {settings.kafka.dead_letter_topic} if settings.kafka.dead_letter_topic else set()
     with closing(open_client(settings.kafka)) as client:
         present = client.describe(topics | dead_letters).keys()
-    yield Remark("ok", f"Kafka answers at {settings.kafka.bootstrap_servers}.")
+    remarks, per_day = [Remark("ok", f"Kafka answers at {settings.kafka.bootstrap_servers}.")], {}
     for topic in sorted((topics | dead_letters) - present):
-        yield Remark("fault", f"The topic {topic} does not exist.")
+        remarks.append(Remark("fault", f"The topic {topic} does not exist."))
     for name, config in settings.models.items():
         if config.topics is None:
-            yield Remark("fault", f"{name}: it has no `topics`.")
+            remarks.append(Remark("fault", f"{name}: it has no `topics`."))
         elif config.topics.streams().keys() <= present:
-            for level, text in _check_model(config, _recent_events(settings, name)):
-                yield Remark(level, f"{name}: {text}")
+            events = _recent_events(settings, name)
+            remarks += [Remark(level, f"{name}: {text}") for level, text in _check_model(config, events)]
+            if (predictions := _frame(events, "predictions")).height >= LEAST_FOR_A_RATE:
+                # Up to now, so that a nightly batch is not taken to go on all day.
+                age = time.time() * SECOND - predictions["arrived"].to_numpy().min()
+                per_day[name] = predictions.height * DAY / max(float(age), SECOND)
+    return Checked(remarks, per_day)
 
 
 def _recent_events(settings: Settings, name: str) -> dict[str, list[Events]]:

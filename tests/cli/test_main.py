@@ -22,7 +22,7 @@ def test_each_command_has_help(command, capsys):
     assert f"usage: gapwatch {command}" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("arguments", [["--help"], ["validate", "--config", MINIMAL]])
+@pytest.mark.parametrize("arguments", [["--help"], *(["validate", "--config", path] for path in EXAMPLES)])
 def test_quick_commands_import_nothing_heavy(arguments):
     command = [sys.executable, "-X", "importtime", "-m", "monitor", *arguments]
     imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr

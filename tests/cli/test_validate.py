@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from monitor.cli import main
-from monitor.onboarding.conflicts import Point, can_match
+from monitor.onboarding.reach import Point, can_match
 from monitor.state.rocks import RocksStore
 from monitor.times import DAY
 from tests import compas

@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+import time
 import urllib.request
 from contextlib import suppress
 
@@ -88,6 +89,22 @@ def test_connect_says_what_does_not_fit(kafka, predictions, tmp_path, capsys, la
     assert expected in said
     assert "secret" not in said
     assert "L-1" not in said
+
+
+def test_connect_sizes_the_join_for_the_traffic_that_it_finds(kafka, tmp_path, capsys):
+    topic, start = kafka.create_topic(), int(time.time()) - 3600
+    events = [{"id": n, "timestamp": start + n, "score": 0.7, "sex": "f"} for n in range(3600)]
+    with kafka.producer() as producer:
+        for event in events:
+            producer.send(topic, json.dumps(event).encode(), timestamp_ms=1000 * event["timestamp"])
+    settings = {"kafka": {"bootstrap_servers": kafka.bootstrap_servers}, "max_state_size": "4GB"}
+    settings["models"] = {"m": {"topics": {"predictions": topic}, "groups": ["sex"]}}
+    (tmp_path / "c.yaml").write_text(yaml.safe_dump(settings))
+    assert main(["validate", "--config", str(tmp_path / "c.yaml")]) == 0
+    assert "labels.sample" not in capsys.readouterr().out
+    assert main(["validate", "--config", str(tmp_path / "c.yaml"), "--connect"]) == 0
+    share = float(capsys.readouterr().out.partition("labels.sample to ")[2].strip().rstrip("."))
+    assert share == pytest.approx(4e9 / (86_400 * 1100 * 100), rel=0.15)
 
 
 def test_an_empty_topic_is_no_sample(kafka, capsys):
