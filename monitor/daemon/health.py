@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from importlib.metadata import version
+from pathlib import Path
 
 from monitor.catalogue import Samples, declare, each
 from monitor.config.settings import Settings
@@ -52,7 +53,12 @@ DEAD_LETTERS = declare(
 )
 
 _RELEASE = version("gapwatch")
-_RSS_UNIT = 1 if sys.platform == "darwin" else 1024
+
+
+def _peak_memory() -> int:
+    if sys.platform == "linux":  # where getrusage starts from the peak of the process that launched us
+        return 1024 * int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
 def of_process(settings: Settings, *, started: int, state_size: int, reloaded: bool) -> Iterator[Samples]:
@@ -60,7 +66,7 @@ def of_process(settings: Settings, *, started: int, state_size: int, reloaded: b
     yield Samples(MODEL, [1] * len(settings.models), rows=each("model", list(settings.models)))
     yield from policy.samples(settings.models)
     yield Samples(STARTED, started / SECOND)
-    yield Samples(MEMORY, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * _RSS_UNIT)
+    yield Samples(MEMORY, _peak_memory())
     yield Samples(STATE_SIZE, state_size)
     yield Samples(STATE_LIMIT, int(settings.max_state_size))
     yield Samples(RELOADED, reloaded)

@@ -95,8 +95,8 @@ def test_huge_deep_and_explosive_events(kafka, config, capped):
             producer.send(plain, value).get()
     with kafka.producer(max_request_size=1 << 30, compression_type="gzip") as producer:
         producer.send(plain, bytes(140 << 20)).get(120)
-        for value in predictions(range(2, 1000), x="x" * 10**6):  # a gigabyte, just within the limit
-            producer.send(plain, value)
+        for number in range(2, 1000):  # a gigabyte of events, each just within the limit
+            producer.send(plain, predictions([number], x="x" * 10**6)[0])
         producer.flush()
     attributes = {"specversion": "1.0", "id": "1", "type": "org.kubeflow.serving.inference.request"}
     attributes |= {"inferenceservicename": "m", "component": "predictor"}
