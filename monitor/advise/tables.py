@@ -76,5 +76,5 @@ def _rule(group: Mapping[str, Any], high_score: str) -> str:
         for step in group["thresholds"]
     ]
     if group["otherwise"]:
-        parts.append(f"{group['otherwise']:.1%} of " + ("the rest" if parts else "all"))
+        parts.append(f"{100 * group['otherwise']:.3g}% of " + ("the rest" if parts else "all"))
     return "; ".join(parts) or "none"

@@ -157,13 +157,17 @@ def _from_file(args: argparse.Namespace) -> Advice:
 
 
 def _read(path: Path, config: ModelConfig) -> Events:
+    from monitor.auditing import losses
     from monitor.files.read import read_events
     from monitor.pages.report import NO_COLUMN
 
     try:
-        return read_events(path, config, "predictions", need_ids=False, need_labels=True)
+        events = read_events(path, config, "predictions", need_ids=False, need_labels=True)
     except UserError as error:
         raise UserError(re.sub(rf" or `{NO_COLUMN}`|`{NO_COLUMN}` or ", "", str(error))) from None
+    if events.frame.is_empty():
+        raise UserError(" ".join([f"{path}: there are no usable rows.", *losses(events)]))
+    return events
 
 
 def _config(args: argparse.Namespace) -> ModelConfig:

@@ -100,4 +100,5 @@ def _show(facts: dict[str, Any]) -> None:
         [topic, " ".join(f"{number}:{offsets[number]}" for number in sorted(offsets, key=int))]
         for topic, offsets in facts["offsets"].items()
     ]
-    table("Where reading goes on", ["Topic", "Partition:offset"], rows, left=2)
+    if rows:
+        table("Where reading goes on", ["Topic", "Partition:offset"], rows, left=2)

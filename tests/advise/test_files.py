@@ -203,6 +203,12 @@ def test_what_cannot_be_answered_is_refused(line, complaint, capsys):
     assert complaint in capsys.readouterr().err
 
 
+def test_a_file_with_only_a_header_is_refused(capsys):
+    sample(0)
+    assert main(["advise", *PLAIN.split()]) == 2
+    assert "no usable rows" in capsys.readouterr().err
+
+
 def test_labels_for_the_accepted_only_are_pointed_out(advise):
     sample().filter(pl.col("p") >= 0.5).write_csv("s.csv")
     assert "among those cases only" in " ".join(advise(PLAIN)["notes"])
