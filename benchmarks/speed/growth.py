@@ -68,12 +68,13 @@ def sampling(bench):
     config = bench.scratch() / "fraud.yaml"
     config.write_text(json.dumps({"models": {"fraud": {"groups": ["sex"], "labels": {"horizon": "90d"}}}}))
     advice = command(GAPWATCH, "validate", "--config", config, "--per-second", FRAUD_PER_SECOND)["output"]
-    proposed = float(re.search(r"sample\W+(0\.\d+)", advice)[1])
+    proposed = float(re.search(r"labels.sample\s+to\s+(0\.\d+)", advice)[1])
     per_day, count = FRAUD_PER_SECOND * DAY / SECOND, bench.options.waiting // 10
+    shared, per_row = {"reference": bench.reference, "per_day": per_day, "predictions": count}, None
     for share, name in ((1.0, "1"), (proposed, f"{proposed:g}, as `validate` proposes for 20 GB")):
-        shared = {"folder": bench.scratch(), "reference": bench.reference, "per_day": per_day}
-        it = call("engine.fill", **shared, predictions=count, sample=share)
-        disk = it["disk"] / count * per_day * 90 / GIGABYTE
+        it = call("engine.fill", folder=bench.scratch(), **shared, sample=share)
+        per_row = per_row or it["disk"] / count  # a small store is mostly tallies and log
+        disk = per_row * it["waiting"] / count * per_day * 90 / GIGABYTE
         yield [name, spent(it, count), f"{it['waiting']:,} of {count:,}", f"{disk:,.0f} GB"]
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from benchmarks.speed.bench import PARTITIONS, named
 from benchmarks.speed.tables import limit, megabytes, race, seconds, spent
-from benchmarks.speed.timing import Stopwatch, call, command, median, peak_memory, process_cpu
+from benchmarks.speed.timing import ROOT, Stopwatch, call, command, median, peak_memory, process_cpu
 from monitor.simulate.population import GROUPS
 from monitor.simulate.workload import Workload
 from tests.daemon.process import Metrics
@@ -103,9 +103,14 @@ def scrape(bench):
 
 
 def start(bench):
-    for arguments in (["--help"], ["validate", "--config", bench.config]):
+    commands = {
+        "`--help`": ["--help"],
+        "`validate`": ["validate", "--config", ROOT / "config" / "minimal.yaml"],
+        "… with a reference file": ["validate", "--config", bench.config],
+    }
+    for name, arguments in commands.items():
         ours = median([command(GAPWATCH, *arguments) for _ in range(5)])
-        yield limit(f"`{arguments[0]}`", spent(ours), "under 0.5 s", ours["wall"] < 0.5)
+        yield limit(name, spent(ours), "under 0.5 s", ours["wall"] < 0.5)
 
 
 def _topics(bench):

@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, SecretStr, model_validator
 
-from monitor.config.base import ConfigPath, Duration, Section, Word
+from monitor.config.base import ConfigPath, Duration, Section, Word, written
 from monitor.config.events import Stream
 
 FormatName = Literal["json", "registry", "kserve", "mlserver"]
@@ -48,7 +48,7 @@ class Format(Section):
     component: str = Field("predictor", description="KServe: the component whose log is read.")
     responses_only: bool = Field(False, description="KServe, MLServer: do not wait for requests.")
     wait: Duration = Field(
-        default="10m", description="KServe, MLServer: how long one half waits for the other."
+        written("10m"), description="KServe, MLServer: how long one half waits for the other."
     )
 
     def of(self, stream: Stream) -> FormatName:

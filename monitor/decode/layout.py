@@ -56,3 +56,8 @@ def essentials(config: ModelConfig, stream: Stream) -> list[str]:
 
 def fields_of(columns: list[Column]) -> list[str]:
     return list(dict.fromkeys(column.field for column in columns))
+
+
+def fields_read_as(columns: list[Column], *kinds: Kind) -> set[str]:
+    """The fields that no column reads as any other kind."""
+    return set(fields_of(columns)) - {column.field for column in columns if column.kind not in kinds}

@@ -1,12 +1,13 @@
 """Python objects, as parsers give them, to a raw table."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from types import NoneType
 from typing import Any
 
 import polars as pl
 
-from monitor.decode.layout import Column
+from monitor.decode.layout import Column, fields_of, fields_read_as
 from monitor.decode.values import nulls, text_of
 
 _DTYPES: dict[type, type[pl.DataType]] = {str: pl.String, float: pl.Float64, int: pl.Int64, bool: pl.Boolean}
@@ -41,16 +42,20 @@ def find_field(lookup: Lookup, field: str) -> list[Any]:
 
 
 def table_of(lookup: Lookup, columns: list[Column]) -> pl.DataFrame:
-    exact = {column.field for column in columns if column.kind != "number"}
-    table = {}
-    for field in dict.fromkeys(column.field for column in columns):
-        values = find_field(lookup, field)
-        table[field] = series_of(values) if field in exact else _numbers(values)
-    return pl.DataFrame(table)
+    numeric = fields_read_as(columns, "number")
+    return pl.DataFrame(
+        {
+            field: (numbers_of if field in numeric else series_of)(find_field(lookup, field))
+            for field in fields_of(columns)
+        }
+    )
 
 
 def series_of(values: list[Any]) -> pl.Series:
     """Values of one type keep it. A mixture becomes text, which loses nothing."""
+    if values and type(values[0]) is str:
+        with suppress(OverflowError, TypeError, ValueError):  # polars checks the rest sooner than we can
+            return pl.Series(values, dtype=pl.String)
     types = set(map(type, values)) - {NoneType}
     if not types:
         return nulls(len(values), pl.Null)
@@ -62,7 +67,8 @@ def series_of(values: list[Any]) -> pl.Series:
     return pl.Series([text_of(value) for value in values], dtype=pl.String)
 
 
-def _numbers(values: list[Any]) -> pl.Series:
+def numbers_of(values: list[Any]) -> pl.Series:
+    """Quicker than `series_of`, where 1, 1.0 and true need not be told apart."""
     try:
         return pl.Series(values, dtype=pl.Float64) if _plain(values) else series_of(values)
     except (OverflowError, TypeError, ValueError):

@@ -58,7 +58,7 @@ def _blocks(text: TextIO) -> Iterator[str]:
 
 
 def _find_header(lines: list[str], fields: Sequence[str]) -> Header:
-    """The row that names the most fields; then the one that is as wide as most rows, and most like names."""
+    """The row that names the most fields; then the first that is as wide as most, and mostly filled."""
     wanted = set(map(loosely, fields))
     candidates: list[tuple[tuple[int, ...], Header]] = []
     for separator in SEPARATORS:
@@ -73,10 +73,11 @@ def _find_header(lines: list[str], fields: Sequence[str]) -> Header:
         for row in islice(rows, MAX_LINES_ABOVE_HEADER + 1):
             if any(row.names):
                 named = len(wanted.intersection(map(loosely, row.names)))
-                # pandas leaves the name of its index empty.
-                like_names = len({name for name in row.names[1:] if name[:1].isalpha()})
+                # A title may be padded with separators; a header may leave a few columns unnamed.
+                rest = row.names[1:]
+                filled = min(sum(map(bool, rest)), len(rest) - len(rest) // 3)
                 fits = widths[len(row.names)] if len(row.names) > 1 else 0
-                candidates.append(((named, fits, like_names, -row.lines), row))
+                candidates.append(((named, fits, filled, -row.lines), row))
     if not candidates:
         raise UserError("no header row was found; is this a CSV file?")
     header = max(candidates, key=lambda candidate: candidate[0])[1]

@@ -9,7 +9,7 @@ import polars as pl
 
 from monitor.decode.events import Rejected
 from monitor.decode.jsontext import MAX_EVENT_BYTES, ObjectParser, parse_object
-from monitor.decode.objects import find_field, series_of
+from monitor.decode.objects import find_field, numbers_of, series_of
 from monitor.errors import UserError
 from monitor.files.source import Source, match_names
 
@@ -36,7 +36,14 @@ def read_json_lines(source: Source, fields: Sequence[str] | None) -> Iterator[pl
             (lines_before + at + 1, reason) for at, reason in rejections if lines[at].strip()
         ]
         lines_before += len(lines)
-        yield pl.DataFrame({field: series_of(find_field(lookup, key)) for field, key in keys.items()})
+        yield pl.DataFrame(
+            {field: _column(find_field(lookup, key), field in source.numeric) for field, key in keys.items()}
+        )
+
+
+def _column(values: list[Any], numeric: bool) -> pl.Series:
+    # A field that no line has must stay untyped, which is how its absence is noticed.
+    return numbers_of(values) if numeric and any(values) else series_of(values)
 
 
 def _blocks(stream: BinaryIO) -> Iterator[list[bytes]]:

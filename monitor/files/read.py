@@ -11,7 +11,7 @@ import polars as pl
 from monitor.config.events import Stream
 from monitor.config.model import ModelConfig
 from monitor.decode.events import FEATURE, GROUP, REASONS, Events
-from monitor.decode.layout import Column, essentials, fields_of, layout
+from monitor.decode.layout import Column, essentials, fields_of, fields_read_as, layout
 from monitor.decode.selection import select_model
 from monitor.decode.table import decode_table
 from monitor.decode.values import as_numbers, as_text
@@ -87,14 +87,13 @@ def read_events(
 
 def _parts(source: Source, columns: list[Column]) -> Iterator[pl.DataFrame]:
     """Numbers become floats part by part, as their text would take several times the memory."""
-    others = {column.field for column in columns if column.kind not in ("number", "amount")}
-    amounts = {column.field for column in columns if column.kind == "amount"}
+    source.numeric, wanted = fields_read_as(columns, "number"), fields_read_as(columns, "number", "amount")
     spelling = NumberSpelling()
     for raw in READERS[source.kind](source, fields_of(columns)):
-        numbers = [name for name in raw.columns if name not in others and raw[name].dtype != pl.Null]
+        numbers = [name for name in raw.columns if name in wanted and raw[name].dtype != pl.Null]
         part = spelling.plain(raw, numbers, source.separator) if source.kind == "csv" else raw
         yield part.with_columns(
-            _floats(part[name], booleans=name not in amounts)
+            _floats(part[name], booleans=name in source.numeric)
             for name in numbers
             if part[name].dtype != pl.Float64
         )

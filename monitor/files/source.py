@@ -28,6 +28,7 @@ class Source:
     kind: Kind
     stream: BinaryIO
     on_disk: bool  # so that a library can open it again by its path
+    numeric: set[str] = field(default_factory=set)  # fields that a reader may turn into floats
     # Filled in while reading:
     names: list[str] = field(default_factory=list)
     separator: str = ","

@@ -292,3 +292,10 @@ def test_a_regression_file(read):
 def test_a_multiclass_file_needs_predictions(read):
     with pytest.raises(UserError, match="no column `prediction`"):
         read(as_csv(), config=model(task="multiclass", classes=["a", "b", "c"]))
+
+
+@pytest.mark.parametrize("title", ["", "Report,,,\nExported,today,,\n"])
+@pytest.mark.parametrize("header", ["p,y,g,2019", ",y,g,2019", "p,y,,2019"])
+def test_a_row_of_words_is_not_taken_for_the_header(saved, title, header):
+    table = read_table(saved(f"{title}{header}\n0.5,1,a,3\n0.6,true,a,NA\n"))
+    assert (table.columns, table.height) == ([name for name in header.split(",") if name], 2)

@@ -1,21 +1,15 @@
 from fairlearn.metrics import MetricFrame, false_positive_rate, selection_rate, true_positive_rate
-from sklearn.metrics import accuracy_score, precision_score
 
 from benchmarks.speed.peers.frames import read
 from benchmarks.speed.timing import Stopwatch
 
-# The five that `audit` prints.
-RATES = [selection_rate, true_positive_rate, false_positive_rate, precision_score, accuracy_score]
-
 
 def evaluate(window, groups, **_):
+    """The three rates behind its parity metrics, overall and by cell: less than `audit` gives."""
     frame = read(window, groups)
     outcomes = {"y_true": frame["label"], "y_pred": (frame["score"] >= 0.5).astype(int)}
-    rates = {rate.__name__: rate for rate in RATES}
+    rates = {"selection": selection_rate, "tpr": true_positive_rate, "fpr": false_positive_rate}
     with Stopwatch() as watch:
-        tables = [
-            MetricFrame(metrics=rates, sensitive_features=frame[by], **outcomes).by_group
-            for by in [*groups, groups]
-        ]
-    assert all(table.notna().all(axis=None) for table in tables)
+        table = MetricFrame(metrics=rates, sensitive_features=frame[groups], **outcomes).by_group
+    assert table.notna().all(axis=None)
     return watch.result()
