@@ -23,6 +23,8 @@ def advise(
 ) -> Advice:
     notes = []
     sizes = histograms.totals.sum(axis=1)
+    if histograms.seen is not None:
+        sizes = np.minimum(sizes, histograms.seen)
     usable = (histograms.totals > 0).all(axis=1) & (sizes >= min_count)
     if left_out := histograms.of(~usable & (sizes > 0)).groups:
         small = f" or fewer than {min_count} people" * (min_count > 2)

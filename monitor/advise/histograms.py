@@ -35,6 +35,8 @@ class Histograms:
     high_is_positive: bool = True
     # [group, label]: how many got the positive decision, where that is known.
     selected: Floats | None = None
+    # [group]: how many people there really are, where a weight stands for people who were never seen.
+    seen: Ints | None = None
 
     @property
     def totals(self) -> Floats:
@@ -44,7 +46,8 @@ class Histograms:
     def of(self, kept: Mask) -> Self:
         groups = [group for group, keep in zip(self.groups, kept, strict=True) if keep]
         selected = None if self.selected is None else self.selected[kept]
-        return replace(self, groups=groups, counts=self.counts[kept], selected=selected)
+        seen = None if self.seen is None else self.seen[kept]
+        return replace(self, groups=groups, counts=self.counts[kept], selected=selected, seen=seen)
 
 
 class People(NamedTuple):
@@ -143,4 +146,5 @@ def from_model(model: Model, attributes: list[str], window: int) -> Histograms:
     same = not summed[:, sheet.bins.width - 1 :: sheet.bins.width].any()
     groups = [slices.slices[position].group for position in members]
     selected = outcomes[:, [1, 3]] / scale if same else None
-    return Histograms(attribute, groups, counts, thresholds, config.high_score == "positive", selected)
+    seen = tallies.total("outcomes", ALL_VERSIONS, runs)[members].sum(axis=1)
+    return Histograms(attribute, groups, counts, thresholds, config.high_score == "positive", selected, seen)

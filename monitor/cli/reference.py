@@ -91,6 +91,8 @@ def _replace(args: argparse.Namespace, settings: Settings, name: str) -> None:
         problems = list(_problems(config, events, tried, present, from_stream=not args.file))
         if problems and not (args.force or args.dry_run):
             raise UserError("\n".join([*problems, "Nothing was changed. --force takes it as it is."]))
+        if present["labelled"] and not tried["labelled"]:
+            problems.append("It has no labels, so performance and estimated gaps have nothing to go by.")
         for problem in problems:
             warn(problem)
     if args.dry_run:
