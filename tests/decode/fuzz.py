@@ -269,6 +269,7 @@ def file_target(kind):
 
 TARGETS = {
     "json": lambda: record_target(model(groups=GROUPS), [(encoded(EVENT), [])]),
+    "regression": lambda: record_target(model(groups=GROUPS, task="regression"), [(encoded(EVENT), [])]),
     "kserve": lambda: server_target("kserve"),
     "mlserver": lambda: server_target("mlserver"),
     "avro": lambda: registry_target("avro"),
