@@ -10,7 +10,8 @@ from tests.daemon.process import EVERYONE
 from tests.daemon.traffic import now, predictions
 
 
-@pytest.mark.parametrize("client", ["kafka-python", pytest.param("librdkafka", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("client", ["kafka-python", "librdkafka"])
 def test_clocks_that_are_a_day_wrong(kafka, topics, config, traffic, gapwatch, tmp_path, client):
     def set_clock(ahead):
         (tmp_path / "next").write_text(str(ahead // SECOND))

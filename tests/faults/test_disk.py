@@ -12,7 +12,7 @@ from tests.services import require
 from tests.services.process import Unavailable
 from tests.state.files import contents, flip_a_byte
 
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="needs Linux")]
 
 
 def assert_dies_of_its_disk(daemon, traffic, cause):
@@ -27,7 +27,6 @@ def assert_explained(log, *words):
     assert all(word in log.splitlines()[-1] for word in words), log
 
 
-@linux_only
 def test_failing_writes_then_a_newer_format_then_damage(config, traffic, gapwatch, tmp_path):
     daemon, state = gapwatch(config()), tmp_path / "state"
     traffic.send(500)
@@ -61,8 +60,6 @@ def small_disk(tmp_path):
         yield Path(f"/proc/{holder.pid}/root{disk}")
 
 
-@linux_only
-@pytest.mark.slow
 def test_a_disk_that_is_really_full(config, traffic, small_disk, tmp_path):
     with Gapwatch(tmp_path, config() | {"state_dir": str(small_disk / "state")}) as daemon:
         traffic.send(500)
