@@ -14,7 +14,7 @@ from monitor.words import band_names, folded
 MAX_ATTRIBUTES = 8
 MAX_CLASSES = 20
 DEFAULT_THRESHOLD = 0.5
-RESERVED_COLUMNS = ("score", "prediction")
+RESERVED_COLUMNS = ("score", "prediction", "score:fine", "features:joint")
 
 
 class ModelConfig(Section):
@@ -56,6 +56,11 @@ class ModelConfig(Section):
     @property
     def cut(self) -> float:
         return DEFAULT_THRESHOLD if self.threshold is None else self.threshold
+
+    @property
+    def class_count(self) -> int:
+        """Regression counts as one class."""
+        return {"binary": 2, "multiclass": len(self.classes), "regression": 1}[self.task]
 
     @property
     def window_lengths(self) -> dict[str, int]:

@@ -7,14 +7,16 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from monitor.arrays import Ints
+from monitor.arrays import Ints, Mask
 from monitor.catalogue import Samples, declare, each
 from monitor.config.model import ModelConfig
 from monitor.decode.events import Events
 from monitor.engine.reference import Reference, ReferenceState
 from monitor.engine.schedule import Schedule
 from monitor.findings.book import Book, BookState
+from monitor.findings.criteria import judged_rates
 from monitor.findings.look import Look
+from monitor.findings.trust import TRUSTED, trusted
 from monitor.ledger.cabinets import Cabinet
 from monitor.ledger.codebook import Codebook, CodebookState
 from monitor.ledger.intake import Intake
@@ -23,9 +25,10 @@ from monitor.ledger.records import Changes
 from monitor.ledger.versions import ALL
 from monitor.state.journal import Journal
 from monitor.state.store import Space
-from monitor.stats import drift
+from monitor.stats import drift, versions
 from monitor.stats.catalogue import statistics
-from monitor.stats.reading import Reading, Window
+from monitor.stats.estimates import estimate
+from monitor.stats.reading import LabelsKnown, Reading, Window
 from monitor.tally.levels import Run, width_for
 from monitor.tally.pages import Pages
 from monitor.tally.tallies import ALL_VERSIONS, Tallies, TalliesState
@@ -156,6 +159,8 @@ class Model:
             self.baselines(self._looking_at),
             self.reference.state.habits,
             self.reference.compared_from,
+            self.labels_known(time),
+            not self.inline_labels,
             time,
             self.state.looked,
             thorough or final,
@@ -174,6 +179,7 @@ class Model:
     def housekeep(self) -> bool:
         """True while there is more to do."""
         self.tallies.prune()
+        self.ledger.forget_arrivals()
         self.journal.forget(self.now - self.config.history)
         return self.expire(self.now - self.config.labels.horizon, "horizon")
 
@@ -201,7 +207,19 @@ class Model:
         )
         summed = partial(self.tallies.total, shelf=shelf, runs=runs)
         labels = {"model": self.name, "version": version, "window": name}
-        return Window(self.config, self.tallies, self.baselines(self.now + 1), summed, labels, min_count)
+        return Window(
+            *(self.config, self.tallies, self.baselines(self.now + 1), summed, labels, min_count),
+            starts=np.array(runs[0].start if runs else 0),
+            ends=np.array(runs[-1].end if runs else 0),
+            labels_known=self.labels_known(self.now + 1),
+        )
+
+    def labels_known(self, time: int) -> LabelsKnown:
+        return LabelsKnown(self.book.state.labels_lack, self.reference.can_calibrate(time))
+
+    def unknown_classes(self, events: Events) -> Mask:
+        """Marks those of the events just fed that were set aside for their class."""
+        return self.codebook.unknown_classes(events, inline_labels=self.inline_labels)
 
     def windows(self) -> dict[str, list[Run]]:
         lengths = self.config.window_lengths.items()
@@ -213,12 +231,18 @@ class Model:
     def evaluate(self, min_count: int = 0) -> list[Samples]:
         runs = self.windows()
         samples = [*self.health(), *self._descriptions(runs, min_count)]
-        for version in [ALL] + [version.name for version in self.codebook.versions.live]:
-            windows = [self.window(name, runs[name], version, min_count) for name in runs]
-            if version == ALL or any(
-                window[sheet][0].any() for window in windows for sheet in ("decisions", "outcomes")
-            ):
-                samples += [table for window in windows for table in statistics(window)]
+        live = {each.name: self.codebook.versions.before(each) for each in self.codebook.versions.live}
+        windows = {it: [self.window(name, runs[name], it, min_count) for name in runs] for it in (ALL, *live)}
+        for version, theirs in windows.items():
+            if version == ALL or any(window.has_rows for window in theirs):
+                samples += [table for window in theirs for table in statistics(window)]
+            if (before := live.get(version)) and (rates := judged_rates(self.config)):
+                for window, earlier in zip(theirs, windows[before.name], strict=True):
+                    if window.has_rows and earlier.has_rows:
+                        samples += versions.compare(window, earlier, rates)
+        if estimate(window := windows[ALL][0]):
+            marks = trusted(window, self.book.state.open)
+            samples.append(Samples(TRUSTED, marks, {"model": self.name}, window.slices.labels[: len(marks)]))
         return samples
 
     def health(self) -> Iterator[Samples]:
@@ -252,7 +276,9 @@ class Model:
 
     def _rewrites_past(self, update: Update) -> bool:
         labelled = update.changes.labelled
-        return update.revises or bool(
+        # Calibration is judged on labels by their prediction's time, whatever their delay.
+        revises = update.revises or "calibration" in self.config.fairness.criteria
+        return revises or bool(
             (labelled.made < self.reference.complete_at).any() and self.reference.state.path is None
         )
 

@@ -25,17 +25,18 @@ from monitor.state.journal import Journal
 from monitor.state.store import MemoryStore, Space
 from monitor.stats import habits
 from monitor.stats.habits import Habits
-from monitor.tally.bins import Bins, fit_categories, fit_numeric, fit_scores
+from monitor.tally.basis import JOINT, Basis, fit_basis
+from monitor.tally.bins import FINE_SCORE, SCORE, Bins, fit_categories, fit_numeric, fit_scores
 from monitor.tally.pages import Pages
-from monitor.tally.sheet import Sheet
-from monitor.tally.sheets import FINE_SCORE
+from monitor.tally.sheet import UNIT, Sheet
+from monitor.tally.slices import Slice
 from monitor.tally.tallies import Part, Tallies, TalliesState
 from monitor.times import END_OF_TIME, iso
 
-# The column whose span also holds for every sheet that is not a feature's.
-SCORE = "score"
 # If time stands still, bins are fixed all the same once this many rows beyond `first` are held.
 MOST_HELD_BEYOND = 500_000
+# Until this share of a learnt reference has labels, those that came first may be mostly of one outcome.
+LABELLED = 0.95
 _CHUNK = 50_000
 
 
@@ -47,7 +48,7 @@ class ReferenceState(msgspec.Struct):
     # "learnt", or where the rows came from.
     source: str = "learnt"
     path: str | None = None
-    bins: dict[str, Bins] = {}
+    bins: dict[str, Bins | Basis] = {}
     # Each column's definition, for those with bins and for those whose rows are being held.
     fitted: dict[str, str] = {}
     learning: dict[str, str] = {}
@@ -85,11 +86,25 @@ class Reference:
         """The prediction times that the sheet's reference takes from the stream."""
         if not self.has_bins or sheet.name == "unbinned":
             return 0, 0
-        return self.state.spans.get(sheet.column or SCORE, (0, 0))
+        return self.state.spans.get(sheet.fitted_on, (0, 0))
 
     @property
     def complete_at(self) -> int:
         return self.state.spans.get(SCORE, (0, 0))[1] if self.has_bins else END_OF_TIME
+
+    def can_calibrate(self, time: int) -> bool:
+        """Whether its labels are all in. Those of a file are; those of a stream come when they come."""
+        if self.complete_at > time:
+            return False
+        if SCORE not in self.state.spans:
+            return True
+        labels = self.config.labels
+        if labels.default and time < self.complete_at + labels.default.after:
+            return False
+        rows, labelled = (self.tallies.reference(sheet)[0].sum() for sheet in ("decisions", "outcomes"))
+        if self.config.fields.weight:
+            labelled = np.split(self.tallies.reference("weights")[0], 2)[0].sum() / UNIT
+        return bool(labelled >= LABELLED * labels.sample * rows)
 
     def compared_from(self, column: str) -> int:
         if column not in self.state.bins:
@@ -118,7 +133,8 @@ class Reference:
             return
         state.learning = {name: kind for name, kind in state.learning.items() if wanted.get(name) == kind}
         for name in [name for name, kind in state.fitted.items() if wanted.get(name) != kind]:
-            del state.fitted[name], state.bins[name]
+            del state.fitted[name]
+            state.bins.pop(name, None)
             state.spans.pop(name, None)
         from_file = self._file_rows() if state.path and wanted.keys() - state.fitted.keys() else None
         if from_file is not None:
@@ -167,9 +183,8 @@ class Reference:
     def hold(self, fresh: Batch) -> None:
         """Keep raw values until there are bins for them."""
         if self.state.learning and len(fresh.records):
-            wanted = [
-                FEATURE + name for name in self.state.learning if FEATURE + name in fresh.features.columns
-            ]
+            names = self.config.features if JOINT in self.state.learning else self.state.learning
+            wanted = [FEATURE + name for name in names if FEATURE + name in fresh.features.columns]
             features = fresh.features.select(wanted).write_ipc(None).getvalue()
             self.state.chunks_held += 1
             chunk = msgspec.msgpack.encode((fresh.records.tobytes(), features))
@@ -198,7 +213,8 @@ class Reference:
 
     def _wanted(self) -> dict[str, str]:
         features = {name: f"{each.type} {each.field or name}" for name, each in self.config.features.items()}
-        return {SCORE: "numeric", **features}
+        joint = {JOINT: repr(features)} if self.config.drift.joint and len(features) > 1 else {}
+        return {SCORE: "numeric", **features, **joint}
 
     def _learn_the_rest(self) -> None:
         if not self.state.learning:
@@ -228,7 +244,7 @@ class Reference:
         rows = plain_rows(concat_records(*(records for records, _ in chunks)), self.codebook)
         rows = replace(rows, features=pl.concat(frames, how="diagonal"))
         learnt, start = list(self.state.learning), int(rows.made.min())
-        self._fit(rows.where(rows.made <= last), learnt)
+        self._fit(rows.where((rows.made <= last) & rows.served), learnt)
         self.state.spans |= dict.fromkeys(learnt, (start, max(start + self.config.reference.span, last + 1)))
         older = self.tallies.whole() if SCORE in learnt else []
         empty = self.tallies.configure(self.state.bins, start)
@@ -237,8 +253,12 @@ class Reference:
         self._learn_the_rest()
 
     def _fit(self, rows: Rows, columns: Sequence[str] | set[str] | dict[str, str]) -> None:
-        for name in columns:
-            self.state.fitted[name] = self._wanted()[name]
+        wanted = self._wanted()
+        for name in filter(columns.__contains__, wanted):
+            self.state.fitted[name] = wanted[name]
+            if name == JOINT:
+                self._fit_jointly(rows)
+                continue
             if name == SCORE:
                 self.state.bins |= {SCORE: fit_numeric(rows.score), FINE_SCORE: fit_scores(rows.score)}
                 continue
@@ -248,6 +268,17 @@ class Reference:
                 self.state.bins[name] = fit_numeric(numbers)
             else:
                 self.state.bins[name] = fit_categories(values.cast(pl.String), self.config.limits.categories)
+
+    def _fit_jointly(self, rows: Rows) -> None:
+        slices = {str(Slice()): np.ones(len(rows), dtype=bool)}
+        for attribute, codes in zip(self.codebook.attributes, rows.groups.T, strict=True):
+            for code in np.unique(codes).tolist():
+                slices[str(Slice((attribute.name,), (attribute.groups[code],)))] = codes == code
+        bins = {
+            name: it for name in self.config.features if isinstance(it := self.state.bins.get(name), Bins)
+        }
+        if basis := fit_basis(rows, bins, slices):
+            self.state.bins[JOINT] = basis
 
     def _refill(
         self, empty: list[Part], reference_only: Sequence[Part] = (), held: Rows | None = None

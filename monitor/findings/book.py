@@ -33,6 +33,7 @@ OPEN_FINDINGS = declare("open_findings", "Open findings of each kind.", "model",
 # Findings that open within this time of each other, about the same people, are taken to have one cause.
 INCIDENT = DAY
 _SEVERITY = {"info": 0, "ticket": 1, "page": 2}
+_GAPS = {"fairness_gap", "estimated_fairness_gap"}
 _RANK = {kind: rank for rank, kind in enumerate(KINDS)}
 
 
@@ -42,6 +43,7 @@ class BookState(msgspec.Struct):
     measured: dict[str, list[tuple[dict[str, str], float]]] = {}
     accepted: list[str] = []
     dispersions: dict[str, float] = {}
+    labels_lack: dict[str, tuple[int, int]] = {}
 
 
 class Book:
@@ -62,13 +64,14 @@ class Book:
                 sheet: look.estimate_dispersion(sheet) for sheet in ("decisions", "outcomes")
             }
         look.closed, look.measured, look.dispersions = closed, self.state.measured, self.state.dispersions
+        look.findings = self.state.open
         claims: list[tuple[str, Holds]] = []
         for view in (
             look,
             *(replace(look, version=version, predecessor=before) for version, before in versions),
         ):
             for name, detector in DETECTORS.items():
-                if view.version is None or detector.by_version:
+                if look.config.task in detector.tasks and (view.version is None or detector.by_version):
                     ours = (each for each in self.state.open if each.detector == name)
                     view.open = {each.key: each for each in ours if each.key.version == view.version_name}
                     claims += [
@@ -201,8 +204,8 @@ class Book:
         }
         judged = {each.key.version for each in self.state.open}
         return [
-            (version, before)
-            for before, version in zip([None, *versions], versions, strict=False)
+            (version, look.codebook.versions.before(version))
+            for version in versions
             if served[version.shelf] or (not served[ALL_VERSIONS] and version.name in judged)
         ]
 
@@ -229,16 +232,23 @@ def _leads(leader: Finding, finding: Finding, time: int) -> bool:
     ours, theirs = finding.key, leader.key
     if leader is finding or leader.follows or not KINDS[ours.kind].notifies:
         return False
+    if KINDS[ours.kind].about_model != KINDS[theirs.kind].about_model:
+        return False
+    if _SEVERITY[leader.severity] < _SEVERITY[finding.facts.severity]:
+        return False
+    novel = finding.facts.evidence.get("novelty") == "new"
+    if (
+        ours[2:] == theirs[2:]
+        and {ours.kind, theirs.kind} == _GAPS
+        and not (novel and ours.kind == "fairness_gap")
+    ):
+        return True  # the same gap, measured and estimated
     outranked = _RANK[theirs.kind] > _RANK[ours.kind] and (
         ours.subject != theirs.subject or not _RANK[ours.kind]
     )
-    if outranked or _SEVERITY[leader.severity] < _SEVERITY[finding.facts.severity]:
+    if outranked:
         return False
-    if ours[1:] == theirs[1:] and finding.facts.evidence.get("novelty") != "new":
+    if ours[1:] == theirs[1:] and not novel:
         return True  # the same matter, in another version
-    siblings = (ours.kind, ours.subject, ours.slice.attribute) == (
-        theirs.kind,
-        theirs.subject,
-        theirs.slice.attribute,
-    )
+    siblings = (ours.subject, ours.slice.attribute) == (theirs.subject, theirs.slice.attribute)
     return abs(time - leader.opened) <= INCIDENT and (siblings or nested(ours.slice, theirs.slice))

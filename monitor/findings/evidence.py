@@ -1,12 +1,12 @@
 """How strongly tallies speak for a difference. Arrays are [span, slice, subject]."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import xlogy
 
-from monitor.arrays import Floats, Numbers, ratio
+from monitor.arrays import Floats, Mask, Numbers, ratio
 from monitor.stats.divergence import Histograms
 from monitor.stats.intervals import newcombe, wilson
 from monitor.stats.rates import Proportions
@@ -33,6 +33,10 @@ class Evidence:
     # Most looks find no surprise, and never need the effect.
     effect: Callable[[], Effect]
     sides: int = 2
+
+    def only(self, mask: Mask) -> "Evidence":
+        """Elsewhere it opens no finding, but may still close one."""
+        return replace(self, surprise=np.where(mask, self.surprise, np.nan))
 
 
 def discounted(counts: Proportions, dependence: Floats) -> Proportions:
@@ -73,6 +77,21 @@ def compare_proportions(
     return Evidence(surprise, effect, 1 if rises_only else 2)
 
 
+def compare_values(
+    size: Floats, variance: Floats, limit: Floats, slack: Floats | float = 0.0, *, rises_only: bool = False
+) -> Evidence:
+    """For a difference that is about normal."""
+    size, error = np.maximum(size, 0) if rises_only else size, np.sqrt(variance)
+    effect = Effect(size, error, error, limit, slack)
+    return Evidence(ratio(np.abs(size), np.maximum(error, 1e-150)), lambda: effect, 1 if rises_only else 2)
+
+
+def chi_square_surprise(statistic: Floats, freedom: Floats) -> Floats:
+    """As a normal deviate (Wilson and Hilferty, 1931)."""
+    spread = 2 / (9 * freedom)
+    return np.asarray((np.cbrt(np.maximum(statistic, 0) / freedom) - 1 + spread) / np.sqrt(spread))
+
+
 def _log_likelihood(hits: Floats, total: Floats) -> Floats:
     hits, total = np.maximum(hits, 0), np.maximum(total, 0)
     misses = np.maximum(total - hits, 0)
@@ -92,7 +111,7 @@ class HistogramTest:
         self._variance = ratio(dependence[0], self.rows) + ratio(dependence[1], self.reference_rows)
 
     def surprise(self) -> Floats:
-        """The G statistic of the two samples, as a normal deviate (Wilson and Hilferty, 1931)."""
+        """From the G statistic of the two samples."""
         layout, both = self._layout, self.rows + self.reference_rows
         cells = (
             _x_log_x(self._current) + _x_log_x(self._reference) - _x_log_x(self._current + self._reference)
@@ -101,8 +120,7 @@ class HistogramTest:
             layout.sum(cells) - _x_log_x(self.rows) - _x_log_x(self.reference_rows) + _x_log_x(both)
         )
         statistic *= (ratio(1, self.rows) + ratio(1, self.reference_rows)) / self._variance
-        spread = 2 / (9 * self._freedom)
-        return np.asarray((np.cbrt(np.maximum(statistic, 0) / self._freedom) - 1 + spread) / np.sqrt(spread))
+        return chi_square_surprise(statistic, self._freedom)
 
     def distance(self) -> tuple[Floats, Floats]:
         """The effect and its standard error."""

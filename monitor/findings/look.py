@@ -13,12 +13,13 @@ from monitor.ledger.codebook import Codebook
 from monitor.ledger.intake import Intake
 from monitor.ledger.ledger import LedgerState
 from monitor.ledger.versions import ALL, Version
+from monitor.stats.delay import mean_seconds
 from monitor.stats.habits import Habits, dispersion
-from monitor.stats.reading import Reading
+from monitor.stats.reading import LabelsKnown, Reading
 from monitor.tally.levels import Run
 from monitor.tally.sheet import Sheet
 from monitor.tally.tallies import ALL_VERSIONS, Tallies
-from monitor.times import DAY, HOUR, MINUTE, WEEK, ceil_to, floor_to
+from monitor.times import DAY, HOUR, MINUTE, SECOND, WEEK, ceil_to, floor_to
 
 _STEP = 5 * MINUTE
 # How many whole buckets back each span starts. Gaps get lengths that grow by about √2.
@@ -39,8 +40,6 @@ UNKNOWN_HABIT = 0.3
 class Spans(Reading):
     """Sheets as [span, slice, column], shortest span first."""
 
-    starts: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
-    ends: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
     # What each span counts as in judging habits: 0 part of a day, 1 whole days, 2 whole weeks.
     wholeness: Ints = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
 
@@ -59,6 +58,8 @@ class Look:
     habits: Habits | None  # None until the reference is complete
     # When each column's reference was complete. What came earlier is not compared with it.
     compared_from: Callable[[str], int]
+    labels_known: LabelsKnown
+    expects_labels: bool  # they have a topic or a file
     time: int
     previous_look: int
     # At the start of a stream and at the end of a file, nothing waits for its usual turn.
@@ -67,6 +68,8 @@ class Look:
     final: bool = False
     version: Version | None = None
     predecessor: Version | None = None
+    # All the model's open findings, and those of the detector that is looking.
+    findings: Sequence[Finding] = ()
     open: Mapping[Key, Finding] = field(default_factory=dict)
     # By kind and subject, findings that have closed: evidence from before then is spent.
     closed: Mapping[tuple[str, str], Sequence[tuple[Key, int]]] = field(default_factory=dict)
@@ -97,9 +100,13 @@ class Look:
     def began(self) -> int:
         return max(self.tallies.state.earliest, self.version.first if self.version else 0)
 
+    @property
+    def is_timeless(self) -> bool:
+        return self.tallies.state.latest <= 1
+
     def compares(self, sheet: Sheet, spans: Spans) -> bool:
         """Whether the sheet's reference is complete: a feature that was added later learns its own."""
-        return self.compared_from(sheet.column or "score") <= int(spans.ends[0])
+        return self.compared_from(sheet.fitted_on) <= int(spans.ends[0])
 
     def first_in(self, period: int) -> bool:
         return self.thorough or self.time // period != self.previous_look // period
@@ -110,23 +117,18 @@ class Look:
         lengths = (
             _GAP_SPANS if self.first_in(SLOW) else {_STEP: _GAP_SPANS[_STEP], HOUR: _GAP_SPANS[HOUR][:7]}
         )
-        return self.over([(self._starts(self.end, lengths), self.end, 0)])
+        return self.over([(self.starts(self.end, lengths), self.end, 0)])
 
     @cached_property
     def hourly_spans(self) -> Spans:
         """As `spans`, for sheets that are kept by the hour."""
         lengths = {HOUR: (0, 1, 2, *_GAP_SPANS[HOUR]), DAY: _GAP_SPANS[DAY]}
-        return self.over([(self._starts(self.hour, lengths), self.hour, 0)])
+        return self.over([(self.starts(self.hour, lengths), self.hour, 0)])
 
     @cached_property
     def reference_spans(self) -> Spans:
         """Spans for comparing with the reference: parts of a day, and whole days. None while it is learnt."""
-        return self._against_reference(self.end, _PART_DAY_SPANS, self.end % _STEP == 0 or self.thorough)
-
-    @cached_property
-    def hourly_reference_spans(self) -> Spans:
-        """As `reference_spans`, for sheets that are kept by the hour."""
-        return self._against_reference(self.hour, {HOUR: (0, 1, 3, 7, 15)}, self.first_in(HOUR))
+        return self._against_reference(self.end) if self.end % _STEP == 0 or self.thorough else self.over([])
 
     @cached_property
     def before(self) -> Reading:
@@ -160,7 +162,21 @@ class Look:
             for position, start in enumerate(starts)
         ]
         columns = np.array(rows, dtype=np.int64).reshape(-1, 3).T
-        return Spans(self.config, self.tallies, self.baselines, summed, columns[0], columns[1], columns[2])
+        return Spans(
+            *(self.config, self.tallies, self.baselines, summed, columns[2]),
+            starts=columns[0],
+            ends=columns[1],
+            labels_known=self.labels_known,
+        )
+
+    def grain(self, time: int) -> int:
+        """The finest buckets that are kept this far back."""
+        return _STEP if time > self.time - 3 * HOUR else HOUR if time > self.time - WEEK else DAY
+
+    def between(self, start: int, end: int) -> Spans:
+        """One span that holds this time, for sheets that are kept by the minute; none if it is empty."""
+        start, end = max(floor_to(start, self.grain(start)), 0), min(ceil_to(end, self.grain(end)), self.end)
+        return self.over([([start] if start < end else [], end, 0)])
 
     def habit(self, spans: Spans, name: str) -> Floats:
         """[span, 1, 1]: how far the sheet usually strays over such a span, as a root of PSI."""
@@ -186,11 +202,23 @@ class Look:
         return np.fmax(_with_margin(np.maximum(repeats, 1), 1.15), factor)[..., None, None]
 
     @cached_property
+    def recent_delays(self) -> Ints:
+        """The population's row of the sheet `delays`, over the last four weeks."""
+        start = max(floor_to(self.hour, DAY) - 4 * WEEK, 0)
+        runs = Run(DAY, start, floor_to(self.hour, DAY)), Run(HOUR, floor_to(self.hour, DAY), self.hour)
+        return np.asarray(self.tallies.total("delays", ALL_VERSIONS, runs)[0])
+
+    @cached_property
+    def label_delay(self) -> int:
+        """How long labels have lately taken, on average."""
+        return round(float(np.nan_to_num(mean_seconds(self.recent_delays))) * SECOND)
+
+    @cached_property
     def labels_are_late(self) -> bool:
         """Whether the last day's labels mostly describe decisions that are too old to be woken for."""
-        start = max(floor_to(self.hour, HOUR) - DAY, 0)
-        delays = self.tallies.spans("delays", self.shelf, [start], self.hour)[0, 0]
-        return bool(self.config.labels.default) or bool(delays[-1] * 1000 > DAY * delays[:-1].sum())
+        runs = [Run(HOUR, max(self.hour - DAY, 0), self.hour)]
+        delays = self.tallies.total("delays", self.shelf, runs)[0]
+        return bool(self.config.labels.default) or bool(mean_seconds(delays) * SECOND > DAY)
 
     def estimate_dispersion(self, sheet: str) -> float:
         partitions = self.tallies.slices(sheet).partitions
@@ -206,7 +234,7 @@ class Look:
                 break
         return float(_with_margin(np.array(max(estimates)), 1.5))
 
-    def _starts(
+    def starts(
         self, end: int, lengths: Mapping[int, Sequence[int]], earliest: int = 0, offset: int = 1
     ) -> list[int]:
         """Latest first, and no more than one from before the data began."""
@@ -223,15 +251,15 @@ class Look:
                     return starts
         return starts
 
-    def _against_reference(self, end: int, parts: Mapping[int, Sequence[int]], due: bool) -> Spans:
-        if self.habits is None or not due:
+    def _against_reference(self, end: int) -> Spans:
+        if self.habits is None:
             return self.over([])
-        part_days = (self._starts(end, parts, self.compared_from("score")), end, 0)
+        part_days = (self.starts(end, _PART_DAY_SPANS, self.compared_from("score")), end, 0)
         if not self.first_in(SLOW):
             return self.over([part_days])
         day_end = end if self.thorough and not self.knows_habits else floor_to(end, HOUR)
         lengths = _WHOLE_DAY_SPANS if day_end % HOUR == 0 else {_STEP: (), **_WHOLE_DAY_SPANS}
-        starts = self._starts(day_end, lengths, self.compared_from("score"), offset=0)
+        starts = self.starts(day_end, lengths, self.compared_from("score"), offset=0)
         covered = [day_end - max(start, self.began) for start in starts]
         wholeness = [
             2 if length >= WEEK else int(length % DAY == 0 or not self.knows_habits) for length in covered

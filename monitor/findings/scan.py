@@ -62,7 +62,7 @@ class Spot:
     @property
     def since(self) -> str:
         """For a sentence; empty where the rows have no times."""
-        return f" since {moment(self.start)}" if self.look.tallies.state.latest > 1 else ""
+        return "" if self.look.is_timeless else f" since {moment(self.start)}"
 
     @property
     def who(self) -> str:
@@ -71,17 +71,20 @@ class Spot:
         )
 
     def facts(self, message: str, *, page: bool, **evidence: object) -> Facts:
-        return Facts(message, "page" if page else "ticket", {**evidence, "since": iso(self.start)})
+        served = not (self.look.version and self.look.version.is_shadow)
+        return Facts(message, "page" if page and served else "ticket", {**evidence, "since": iso(self.start)})
 
 
-def needed_surprise(look: Look, spans: Spans, kind: str, evidence: Evidence) -> Floats:
+def needed_surprise(look: Look, spans: Spans, kind: str, evidence: Evidence, portion: float = 1.0) -> Floats:
     """[span, slice, 1]"""
     judged = np.asarray(~np.isnan(evidence.surprise).all(axis=0))
     crossed = spans.slices.depth[: len(judged)] > 1
     tests = np.where(
         crossed, judged[crossed].sum() / INTERSECTIONS, judged[~crossed].sum() / (1 - INTERSECTIONS)
     )
-    budget = look.config.findings.false_per_year * KINDS[kind].share * (VERSIONS if look.version else 1)
+    budget = (
+        look.config.findings.false_per_year * KINDS[kind].share * portion * (VERSIONS if look.version else 1)
+    )
     chances = CHANCES * YEAR / np.maximum(spans.ends - spans.starts, 5 * MINUTE)
     risk = budget / (evidence.sides * chances[:, None] * np.maximum(tests, 1))
     return np.asarray(-ndtri(np.minimum(risk, 1e-3)))[..., None]
@@ -97,12 +100,16 @@ def scan(
     *,
     explains: Callable[[Slice, Slice], bool] = Slice.overlaps,
     known: Mask | bool = False,
+    portion: float = 1.0,
 ) -> Iterator[Claim]:
-    """`known` marks differences that are known to exist, where surprise is no protection against chance."""
+    """`known` marks differences that are known to exist, where surprise is no protection against chance.
+
+    `portion` is this scan's part of the kind's budget, where several detectors raise the kind.
+    """
     ours = {key: each for key, each in look.open.items() if key.kind == kind}
     if not ours and not (evidence.surprise > SURE).any():
         return
-    needed = needed_surprise(look, spans, kind, evidence)
+    needed = needed_surprise(look, spans, kind, evidence, portion)
     holds = evidence.surprise > needed
     if not ours and not holds.any():
         return

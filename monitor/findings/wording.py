@@ -1,9 +1,10 @@
 """Numbers as they appear in a finding's sentence."""
 
+from collections.abc import Callable
 from typing import Any
 
 from monitor.findings.scan import Spot
-from monitor.stats.intervals import newcombe, wilson
+from monitor.stats.intervals import Z95, newcombe, wilson
 from monitor.stats.rates import Proportions
 
 RATE_NAMES = {
@@ -14,6 +15,10 @@ RATE_NAMES = {
     "npv": "negative predictive value",
     "accuracy": "accuracy",
     "prevalence": "prevalence",
+    "mean_output": "mean output",
+    "mean_error": "mean error",
+    "mae": "mean absolute error",
+    "rmse": "root mean squared error",
 }
 
 
@@ -29,10 +34,46 @@ def points(difference: float) -> str:
     return f"{100 * difference:+.2f}" if abs(difference) < 0.02 else f"{100 * difference:+.1f}"
 
 
-class Contrast:
-    """Two proportions at a spot, in words and as evidence. The interval allows for dependent rows."""
+def amount(value: float) -> str:
+    """
+    >>> amount(-1234.5), amount(0.012345)
+    ('-1,234', '+0.01235')
+    """
+    return f"{value:+,.0f}" if abs(value) >= 1000 else f"{value:+.4g}"
+
+
+def rate_name(rate: str) -> str:
+    """
+    >>> rate_name("tpr"), rate_name("tpr:cat")
+    ('true positive rate', 'true positive rate for cat')
+    """
+    base, _, of_class = rate.partition(":")
+    return RATE_NAMES.get(base, base) + (f" for {of_class}" if of_class else "")
+
+
+class Difference:
+    """A spot's effect with its 95% interval, in words and as evidence."""
+
+    def __init__(self, spot: Spot, spell: Callable[[float], str] = points) -> None:
+        self.spell, self.tolerance = spell, spot.pick(spot.effect.limit)
+        self.gap, half = spot.pick(spot.effect.size), Z95 * spot.pick(spot.effect.inward)
+        self.lower, self.upper = self.gap - half, self.gap + half
+
+    @property
+    def difference(self) -> str:
+        gap, lower, upper = map(self.spell, (self.gap, self.lower, self.upper))
+        return f"{gap}{' points' if self.spell is points else ''} (95% interval {lower} to {upper})"
+
+    @property
+    def evidence(self) -> dict[str, float]:
+        return {"value": self.gap, "lower": self.lower, "upper": self.upper, "tolerance": self.tolerance}
+
+
+class Contrast(Difference):
+    """That of two proportions. The interval allows for dependent rows."""
 
     def __init__(self, spot: Spot, ours: Proportions, theirs: Proportions, *dependence: Any) -> None:
+        super().__init__(spot)
         self.hits, self.total, self.their_hits, self.their_total = map(spot.pick, (*ours, *theirs))
         our_factor, their_factor = map(spot.pick, dependence)
         self.interval = (
@@ -41,7 +82,6 @@ class Contrast:
         )
         self.value, self.their_value = self.hits / self.total, self.their_hits / self.their_total
         self.gap, self.lower, self.upper = map(float, newcombe(*self.interval))
-        self.tolerance = spot.pick(spot.effect.limit)
 
     @property
     def ours(self) -> str:
@@ -52,16 +92,8 @@ class Contrast:
         return f"{percent(self.their_value)} ({self.their_hits:,.0f} of {self.their_total:,.0f})"
 
     @property
-    def difference(self) -> str:
-        return f"{points(self.gap)} points (95% interval {points(self.lower)} to {points(self.upper)})"
-
-    @property
     def evidence(self) -> dict[str, float]:
-        return {
-            "value": self.gap,
-            "lower": self.lower,
-            "upper": self.upper,
-            "tolerance": self.tolerance,
+        return super().evidence | {
             "rate": self.value,
             "count": round(self.hits),
             "total": round(self.total),

@@ -1,4 +1,7 @@
-"""Turns the words of one role (decisions, or labels) into 1 for positive and 0 for negative."""
+"""Turns the words of one role (decisions, or labels) into 1 for positive and 0 for negative.
+
+A multiclass model's words become positions in its list of classes. A regression model's numbers stay.
+"""
 
 from collections import Counter
 
@@ -11,7 +14,9 @@ from monitor.config.events import Role, for_role
 from monitor.config.model import ModelConfig
 from monitor.words import folded
 
-UNKNOWN_CLASS = -1.0
+UNKNOWN_CLASS = -np.inf
+# A record holds its value in single precision.
+_LARGEST = 1e38
 
 YES = frozenset({"1", "true", "yes", "y", "t"})
 NO = frozenset({"0", "false", "no", "n", "f"})
@@ -32,6 +37,8 @@ class Classes:
     def __init__(self, state: ClassesState, config: ModelConfig, role: Role, epoch: int) -> None:
         self._state = state
         self._spellings = {folded(old): folded(new) for old, new in getattr(config.values, role).items()}
+        self._task = config.task
+        self._listed = {folded(name): float(position) for position, name in enumerate(config.classes)}
         positive = folded(for_role(config.positive, role))
         if state.positive is not None and self._known(positive) != 1:
             if self._known(positive) == 0:
@@ -51,6 +58,11 @@ class Classes:
 
     def encode(self, words: pl.Series) -> Floats:
         """NaN where there is no word, and UNKNOWN_CLASS for a third class."""
+        if self._task == "regression":
+            numbers = words.cast(pl.Float64).to_numpy()
+            return np.where(np.abs(numbers) > _LARGEST, UNKNOWN_CLASS, numbers)
+        if self._task == "multiclass":
+            return recode(words, lambda word: self._listed.get(self._spelt(word), UNKNOWN_CLASS))
         if self._state.negative is None and self._state.positive not in YES | NO:
             self._learn_negative(words)
         return recode(words, lambda word: self._known(self._spelt(word)))
@@ -58,7 +70,7 @@ class Classes:
     def read(self, stored: Numbers, epochs: Numbers) -> Floats:
         """Stored classes, as the present config means them."""
         classes = stored.astype(float)
-        for epoch in self._state.swapped_at:
+        for epoch in self._state.swapped_at if self._task == "binary" else ():
             classes = np.where(epochs < epoch, 1 - classes, classes)
         return classes
 

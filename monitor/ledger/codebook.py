@@ -8,18 +8,22 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from monitor.arrays import Floats, Ints, recode
+from monitor.arrays import Floats, Ints, Mask, recode
 from monitor.config.events import Stream
 from monitor.config.model import MAX_ATTRIBUTES, ModelConfig
 from monitor.decode.events import FEATURE, GROUP, Events
+from monitor.errors import UserError
 from monitor.ledger.attributes import Attribute, AttributeState
 from monitor.ledger.classes import UNKNOWN_CLASS, Classes, ClassesState
 from monitor.ledger.records import FOLLOW_UP, PREDICTION, TWIN, Records, blank_records, concat_records
 from monitor.ledger.versions import Versions, VersionsState
+from monitor.words import folded
 
 
 class CodebookState(msgspec.Struct):
     epoch: int = 0
+    task: str = ""
+    classes: list[str] = []
     decisions: ClassesState = msgspec.field(default_factory=ClassesState)
     labels: ClassesState = msgspec.field(default_factory=ClassesState)
     attributes: dict[str, AttributeState] = {}
@@ -43,6 +47,7 @@ class Codebook:
     def __init__(self, state: CodebookState, config: ModelConfig) -> None:
         self._state = state
         self._config = config
+        self._keep_task()
         next_epoch = state.epoch + 1
         self.decisions = Classes(state.decisions, config, "prediction", next_epoch)
         self.labels = Classes(state.labels, config, "label", next_epoch)
@@ -51,7 +56,7 @@ class Codebook:
             Attribute(name, state.attributes[name], group, config.limits.groups)
             for name, group in config.groups.items()
         ]
-        self.versions = Versions(state.versions, config.limits.versions)
+        self.versions = Versions(state.versions, config.limits.versions, config.shadow)
         began = [attribute.since for attribute in state.attributes.values()]
         state.epoch = max(began + self.decisions.meaning + self.labels.meaning + [state.epoch])
 
@@ -89,8 +94,17 @@ class Codebook:
             concat_records(*(records for records, _ in parts)), whole["id"], whole.drop("id")
         ), unknown
 
+    def unknown_classes(self, events: Events, *, inline_labels: bool) -> Mask:
+        """Marks the events that `write` counted as having an unknown class."""
+        unknown = ~self._classified(events.stream, events.frame)[1]
+        if events.stream == "predictions" and inline_labels:
+            unknown |= ~self._classified("labels", events.frame)[1]
+        return unknown
+
     def decide(self, records: Records) -> Floats:
         """Each prediction's class: its own, or else the one that its score gives."""
+        if self._config.task == "regression":
+            return np.zeros(len(records))
         given = self.decisions.read(records["value"], records["epoch"])
         score, cut = records["score"], self._config.cut
         derived = score >= cut if self._config.high_score == "positive" else score <= cut
@@ -100,9 +114,8 @@ class Codebook:
         stored, epochs = records["attributes"], records["epoch"]
         return np.stack([each.read(stored[:, each.slot], epochs) for each in self.attributes], axis=1)
 
-    def _usable(
-        self, stream: Stream, frame: pl.DataFrame, unknown: Counter[Stream]
-    ) -> tuple[Records, pl.DataFrame]:
+    def _classified(self, stream: Stream, frame: pl.DataFrame) -> tuple[Records, Mask]:
+        """Records with nothing but their classes, and which of them have no unknown one."""
         records = blank_records(frame.height)
         role, classes = ("prediction", self.decisions) if stream == "predictions" else ("label", self.labels)
         if role in frame.columns:
@@ -110,6 +123,14 @@ class Codebook:
         if "decision" in frame.columns:
             records["final"] = self.decisions.encode(frame["decision"])
         usable = (records["value"] != UNKNOWN_CLASS) & (records["final"] != UNKNOWN_CLASS)
+        if stream == "predictions" and self._config.task == "multiclass":
+            usable &= ~np.isnan(records["value"])  # no score can stand in for the class
+        return records, usable
+
+    def _usable(
+        self, stream: Stream, frame: pl.DataFrame, unknown: Counter[Stream]
+    ) -> tuple[Records, pl.DataFrame]:
+        records, usable = self._classified(stream, frame)
         if not usable.all():
             unknown[stream] += int((~usable).sum())
             records, frame = records[usable], frame.filter(usable)
@@ -127,6 +148,9 @@ class Codebook:
     def _prediction_fields(self, records: Records, frame: pl.DataFrame) -> pl.DataFrame:
         if "score" in frame.columns:
             records["score"] = frame["score"].to_numpy()
+        if self._config.task == "regression" and "prediction" in frame.columns:
+            output = frame["prediction"].cast(pl.Float64).to_numpy()
+            records["score"] = np.where(np.isnan(output), records["score"], output)
         if "version" in frame.columns:
             records["version"], records["shelf"] = self.versions.encode(
                 frame["version"], records["time"].copy()
@@ -139,6 +163,20 @@ class Codebook:
             records["kind"][frame["twin"].is_not_null().to_numpy()] = TWIN
             frame = frame.with_columns(id=pl.coalesce("twin", "id"))
         return frame
+
+    def _keep_task(self) -> None:
+        """Stored classes are positions, which another task or another order would misread."""
+        state, config = self._state, self._config
+        classes = [folded(name) for name in config.classes]
+        if state.task not in ("", config.task) or classes[: len(state.classes)] != state.classes:
+            was = f"`task: {state.task}`" + (
+                f" and the classes {', '.join(state.classes)}" if state.classes else ""
+            )
+            raise UserError(
+                f"A model's state was written with {was}. Classes can only be added, at the end. "
+                "For any other change of task, give the model a new name."
+            )
+        state.task, state.classes = config.task, classes
 
     def _assign_slots(self, epoch: int) -> None:
         wanted = {

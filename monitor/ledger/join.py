@@ -99,6 +99,12 @@ class View:
         lone[self.joiners] = False
         return lone
 
+    @property
+    def longest_lead(self) -> int:
+        """The most by which something came before the prediction that it joined."""
+        arrived = self._filed.records["arrived"]
+        return int((arrived[self.positions[self.joined]] - arrived[self.joiners]).max(initial=0))
+
     def _attach(self, others: Ints) -> tuple[Ints, Ints]:
         """Pair each record with each version's latest prediction at or before it, else the earliest after."""
         records, owner = self._filed.records, self._filed.owner

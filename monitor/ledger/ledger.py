@@ -14,11 +14,13 @@ from monitor.ledger.codebook import Batch, Codebook
 from monitor.ledger.join import Filed, View, arrange, plain_rows, with_default_labels
 from monitor.ledger.records import FOLLOW_UP, PREDICTION, Changes, Records, Rows, concat_records
 from monitor.state.store import Space
-from monitor.times import DAY, END_OF_TIME
+from monitor.times import DAY, END_OF_TIME, MINUTE
 
 # An id that is reused more often keeps only its newest records, or each event would rewrite them all.
 MAX_RECORDS_PER_ID = 1000
 EXPIRY_BATCH = 20_000
+ARRIVAL_STEP = 5 * MINUTE
+_ARRIVALS_KEPT = 600
 
 
 class LedgerState(msgspec.Struct):
@@ -31,6 +33,10 @@ class LedgerState(msgspec.Struct):
     # Predictions made before this may be gone.
     complete_since: int = 0
     queue_entries: int = 0
+    # By the time of their arrival, the latest labels: how many came, and how many have found no prediction.
+    arrivals: dict[int, tuple[int, int]] = {}
+    # The longest that a label has come before its prediction.
+    longest_lead: int = 0
 
 
 @dataclass(frozen=True)
@@ -87,7 +93,9 @@ class Ledger:
             passing.then(changes.predicted),
             changes.labelled,
         )
-        return Update(changes, fresh, self._revises(filed), keys, before, after, filed, is_new, repeats)
+        return Update(
+            changes, fresh, self._revises(filed, after), keys, before, after, filed, is_new, repeats
+        )
 
     def file(self, update: Update) -> Changes | None:
         """File a prepared batch. Returns the further changes from ids that overflowed, if any did."""
@@ -98,6 +106,7 @@ class Ledger:
         lone_before = int(update.before.lone_labels.sum())
         arrived = int((update.after.is_label & is_new).sum())
         self.state.matched += max(0, lone_before + arrived - int(update.after.lone_labels.sum()))
+        self._count_arrivals(update)
         touched = np.bincount(filed.owner[is_new], minlength=len(update.keys)) > 0
         self._put(update.keys, filed, touched)
         self._enqueue(update.keys[filed.owner[is_new]], filed.records["arrived"][is_new])
@@ -176,6 +185,22 @@ class Ledger:
         for stream, count in _waiting(after).items():
             self.state.waiting[stream] += count - earlier[stream]
 
+    def _count_arrivals(self, update: Update) -> None:
+        state, times = self.state, update.filed.records["arrived"] // ARRIVAL_STEP
+        came, lone = update.after.is_label & update.is_new, update.after.lone_labels.astype(int)
+        lone[~update.is_new] -= update.before.lone_labels
+        changed = came | (lone != 0)
+        steps, place = np.unique(times[changed], return_inverse=True)
+        counts = (np.bincount(place, each[changed]).astype(int).tolist() for each in (came, lone))
+        for time, more, more_lone in zip((steps * ARRIVAL_STEP).tolist(), *counts, strict=True):
+            total, unmatched = state.arrivals.get(time, (0, 0))
+            state.arrivals[time] = total + more, max(unmatched + more_lone, 0)
+        state.longest_lead = max(state.longest_lead, update.after.longest_lead)
+
+    def forget_arrivals(self) -> None:
+        for time in sorted(self.state.arrivals)[:-_ARRIVALS_KEPT]:
+            del self.state.arrivals[time]
+
     def _enqueue(self, keys: Numbers, arrived: Ints) -> None:
         if not len(keys):
             return
@@ -192,12 +217,13 @@ class Ledger:
     def _queue_time(self, key: bytes) -> int:
         return int.from_bytes(key[len(self._queue.prefix) :][:8], "big")
 
-    def _revises(self, filed: Filed) -> bool:
+    def _revises(self, filed: Filed, view: View) -> bool:
         records = filed.records
         others = records["kind"] != PREDICTION
         plain_label = (records["kind"] == FOLLOW_UP) & np.isnan(records["final"])
         return bool(
             self._labels.default
+            or view.longest_lead > max(ARRIVAL_STEP, self.state.longest_lead)
             or not run_starts(filed.owner, records["kind"], records["version"]).all()
             or (others & ~plain_label).any()
             or not np.isnan(records["attributes"][others]).all()

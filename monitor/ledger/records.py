@@ -1,7 +1,7 @@
 """The stored form of an event, and the joined form in which the tallies receive it."""
 
 from dataclasses import dataclass, field, fields, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -13,6 +13,7 @@ from monitor.config.model import MAX_ATTRIBUTES
 PREDICTION = 0
 FOLLOW_UP = 1  # a label, a final decision or late attributes
 TWIN = 2  # a counterfactual, filed under the id of its original
+SHADOW = 1 << 31
 
 # Part of the state's format. NaN means that the event did not say.
 RECORD = np.dtype(
@@ -25,7 +26,7 @@ RECORD = np.dtype(
         ("score", "<f8"),
         ("value", "<f4"),  # the class predicted, or the label
         ("version", "<u4"),  # a checksum of its name
-        ("shelf", "<u4"),  # where that version's tallies are; 0 if it has none
+        ("shelf", "<u4"),  # where that version's tallies are; 0 if it has none; plus SHADOW for a shadow
         ("entity", "<u2"),
         ("final", "<f4"),
         ("weight", "<f4"),
@@ -65,6 +66,7 @@ class Rows:
     assumed: Mask  # the label is the configured default
     weight: Floats
     features: pl.DataFrame = field(default_factory=pl.DataFrame)
+    binned: dict[str, tuple[object, Ints]] = field(default_factory=dict, init=False, compare=False)
 
     def __len__(self) -> int:
         return len(self.sign)
@@ -83,7 +85,10 @@ class Rows:
     def then(self, more: Self) -> Self:
         if not len(self) or not len(more):
             return more if len(more) else self
-        return type(self)(*(np.concatenate([getattr(self, name), getattr(more, name)]) for name in _COLUMNS))
+        joined: dict[str, Any] = {
+            name: np.concatenate([getattr(self, name), getattr(more, name)]) for name in _COLUMNS
+        }
+        return replace(self, **joined, features=pl.DataFrame())
 
     def differs(self, other: Self, *names: str) -> Mask:
         changed = np.zeros(len(self), dtype=bool)
@@ -95,11 +100,16 @@ class Rows:
         return changed
 
     @property
+    def served(self) -> Mask:
+        """Not made by a shadow version."""
+        return self.shelf < SHADOW
+
+    @property
     def labelled(self) -> Mask:
         return ~np.isnan(self.label)
 
 
-_COLUMNS = [column.name for column in fields(Rows) if column.name != "features"]
+_COLUMNS = [column.name for column in fields(Rows) if column.name not in ("features", "binned")]
 
 
 @dataclass(frozen=True)
@@ -116,4 +126,6 @@ class Changes:
 
     def made_between(self, start: int, end: int) -> Self:
         parts = self.fresh, self.predicted, self.labelled
-        return type(self)(*(rows.where((rows.made >= start) & (rows.made < end)) for rows in parts))
+        return type(self)(
+            *(rows.where((rows.made >= start) & (rows.made < end) & rows.served) for rows in parts)
+        )

@@ -1,5 +1,7 @@
 """Which versions of a model have tallies of their own."""
 
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
 from zlib import crc32
 
 import msgspec
@@ -7,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from monitor.arrays import Ints, recode
+from monitor.ledger.records import SHADOW
 from monitor.times import MINUTE
 
 ALL = "all"
@@ -20,6 +23,10 @@ class Version(msgspec.Struct):
     first: int
     last: int
 
+    @property
+    def is_shadow(self) -> bool:
+        return self.shelf >= SHADOW
+
 
 class VersionsState(msgspec.Struct):
     live: list[Version] = []
@@ -27,9 +34,12 @@ class VersionsState(msgspec.Struct):
 
 
 class Versions:
-    def __init__(self, state: VersionsState, limit: int) -> None:
+    def __init__(self, state: VersionsState, limit: int, shadows: Sequence[str]) -> None:
         self._state = state
         self._limit = limit
+        self._shadows = shadows
+        # A shadow that is promoted starts afresh, as does a version that becomes one.
+        state.live = [each for each in state.live if each.shelf & SHADOW == self._mark(each.name)]
         while len(state.live) > limit:
             state.live.remove(self._stalest())
 
@@ -37,6 +47,12 @@ class Versions:
     def live(self) -> list[Version]:
         """Oldest first."""
         return sorted(self._state.live, key=lambda version: (version.first, version.name))
+
+    def before(self, version: Version) -> Version | None:
+        """The version that served before it, or that a shadow runs beside."""
+        earlier = self.live[: self.live.index(version)]
+        serving = [each for each in (self.live if version.is_shadow else earlier) if not each.is_shadow]
+        return serving[-1] if serving else None
 
     def encode(self, names: pl.Series, times: Ints) -> tuple[Ints, Ints]:
         """Each prediction's version as a checksum, and its shelf."""
@@ -51,9 +67,12 @@ class Versions:
                 self._admit(name, first, last)
         shelves = {version.name: version.shelf for version in self._state.live}
         checksums = recode(names, lambda name: crc32(name.encode()), 0)
-        return checksums.astype(np.int64), recode(names, lambda name: shelves.get(name, 0), 0).astype(
-            np.int64
-        )
+        return checksums.astype(np.int64), recode(
+            names, lambda name: shelves.get(name, self._mark(name)), 0
+        ).astype(np.int64)
+
+    def _mark(self, name: str) -> int:
+        return SHADOW * any(fnmatchcase(name, pattern) for pattern in self._shadows)
 
     def _stalest(self) -> Version:
         return min(self._state.live, key=lambda version: version.last)
@@ -65,4 +84,4 @@ class Versions:
             self._state.live.remove(self._stalest())
         # A shelf is never used twice, so late labels of a version that gave way count in `all` alone.
         self._state.shelves += 1
-        self._state.live.append(Version(name, self._state.shelves, first, last))
+        self._state.live.append(Version(name, self._state.shelves + self._mark(name), first, last))

@@ -10,11 +10,10 @@ from monitor.config.policy import ReferenceConfig
 from monitor.decode.events import Events
 from monitor.engine.model import Model
 from monitor.engine.offline import in_memory
-from monitor.engine.reference import SCORE
 from monitor.stats.drift import coarse, column_sheets
 from monitor.stats.rates import proportions
 from monitor.stats.reading import Reading
-from monitor.tally.bins import NumericBins
+from monitor.tally.bins import SCORE, NumericBins
 from monitor.times import iso
 
 Summary = dict[str, Any]

@@ -3,16 +3,37 @@
 from collections.abc import Callable, Iterator
 
 from monitor.catalogue import Samples
-from monitor.stats import counts, delay, drift, parity, rates, skill
+from monitor.stats import (
+    calibration,
+    counts,
+    delay,
+    distances,
+    drift,
+    estimates,
+    gaps,
+    joint,
+    parity,
+    proxies,
+    reviews,
+    skill,
+    summaries,
+)
 from monitor.stats.reading import Window
 
 STATISTICS: list[Callable[[Window], Iterator[Samples]]] = [
     counts.samples,
-    rates.samples,
+    gaps.samples,
     parity.samples,
     skill.samples,
     drift.samples,
+    distances.samples,
+    summaries.samples,
+    joint.samples,
+    proxies.samples,
     delay.samples,
+    estimates.samples,
+    calibration.samples,
+    reviews.samples,
 ]
 
 

@@ -8,11 +8,12 @@ from monitor.arrays import Ints, ratio
 from monitor.catalogue import Samples, declare, each, statistic
 from monitor.stats.divergence import Histograms
 from monitor.stats.reading import Reading, Window
+from monitor.stats.visibility import DECISIONS
 from monitor.tally.sheet import Sheet
 
 DRIFT = statistic(
     "drift",
-    "PSI; KL(current || reference) in nats; Jensen-Shannon divergence in bits.",
+    "PSI; KL(current || reference) in nats; Jensen-Shannon divergence in bits; those in `drift.statistics`.",
     "column",
     "statistic",
 )
@@ -49,7 +50,8 @@ def samples(window: Window) -> Iterator[Samples]:
         names = [name for name in window.config.features if f"column:{name}" not in window.sheets]
         yield window.samples(MISSING, ratio(counts[:, 1:], counts[:, :1]), each("column", names))
     sheets = column_sheets(window)
-    yield _divergences(window, ["prediction"], [window["decisions"]], [window.reference["decisions"]])
+    if window.config.task != "regression":
+        yield _divergences(window, ["prediction"], [window["decisions"]], [window.reference["decisions"]])
     for depth in {sheet.depth for sheet in sheets}:
         alike = [sheet for sheet in sheets if sheet.depth == depth]
         names = [str(sheet.column) for sheet in alike]
@@ -81,10 +83,11 @@ def _divergences(window: Window, names: Sequence[str], current: list[Ints], refe
 def _distributions(
     reading: Reading, labels: dict[str, str]
 ) -> tuple[np.ndarray, dict[str, str], list[dict[str, str]]]:
-    counts = [reading["decisions"][0]]
-    rows = [{"column": "prediction", "bin": name} for name in ("negative", "positive")]
+    classes = DECISIONS if reading.config.task == "binary" else reading.config.classes
+    counts = [reading["decisions"][0]] if classes else []
+    rows = [{"column": "prediction", "bin": name} for name in classes]
     for sheet in column_sheets(reading):
         assert sheet.bins is not None
         counts.append(coarse(reading, sheet)[0])
         rows += [{"column": str(sheet.column), "bin": name} for name in sheet.bins.coarse_names]
-    return Histograms([len(part) for part in counts]).shares(np.concatenate(counts)), labels, rows
+    return np.concatenate([[], *(ratio(part, part.sum()) for part in counts)]), labels, rows

@@ -6,9 +6,11 @@ from numpy.typing import ArrayLike
 from monitor.arrays import Floats, ratio
 
 Z95 = 1.959963984540054
+# A value, and its lower and upper ends.
+Interval = tuple[Floats, Floats, Floats]
 
 
-def wilson(hits: ArrayLike, total: ArrayLike, z: float = Z95) -> tuple[Floats, Floats, Floats]:
+def wilson(hits: ArrayLike, total: ArrayLike, z: float = Z95) -> Interval:
     """The proportion with its Wilson (1927) score interval, within [0, 1].
 
     >>> [round(float(value), 4) for value in wilson(1, 1)]
@@ -20,9 +22,7 @@ def wilson(hits: ArrayLike, total: ArrayLike, z: float = Z95) -> tuple[Floats, F
     return share, np.where(share == 0, 0, centre - half), np.where(share == 1, 1, centre + half)
 
 
-def newcombe(
-    ours: tuple[Floats, Floats, Floats], theirs: tuple[Floats, Floats, Floats]
-) -> tuple[Floats, Floats, Floats]:
+def newcombe(ours: Interval, theirs: Interval) -> Interval:
     """The difference of two proportions, from their Wilson intervals: Newcombe (1998), method 10.
 
     >>> [round(float(value), 4) for value in newcombe(wilson(56, 70), wilson(48, 80))]

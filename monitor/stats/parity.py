@@ -22,6 +22,8 @@ RATIO = declare("parity_ratio", "Smallest over largest rate among an attribute's
 
 
 def samples(window: Window) -> Iterator[Samples]:
+    if window.config.task != "binary":
+        return
     shares = ratio(*proportions(window, ("selection", "tpr", "fpr")))
     differences, ratios = [], []
     for members in window.slices.partitions.values():

@@ -1,39 +1,18 @@
-"""The seven rates with Wilson intervals, and their gaps to the baseline with Newcombe intervals."""
+"""A classifier's seven rates as proportions. With many classes, each is one class against the rest."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from monitor.arrays import Floats, Ints, ratio
-from monitor.catalogue import Metric, Samples, each, statistic
-from monitor.stats.intervals import newcombe, wilson
-from monitor.stats.reading import Reading, Window
+from monitor.arrays import Floats, Ints, Numbers, ratio
+from monitor.config.model import ModelConfig
+from monitor.stats.reading import Reading
+from monitor.stats.visibility import knowable
 from monitor.tally.sheet import UNIT
 
-# Which outcomes (tn, fp, fn, tp) are a rate's hits, and which are its total.
-LABELLED_RATES = {
-    "tpr": ((0, 0, 0, 1), (0, 0, 1, 1)),
-    "fpr": ((0, 1, 0, 0), (1, 1, 0, 0)),
-    "ppv": ((0, 0, 0, 1), (0, 1, 0, 1)),
-    "npv": ((1, 0, 0, 0), (1, 0, 1, 0)),
-    "accuracy": ((1, 0, 0, 1), (1, 1, 1, 1)),
-    "prevalence": ((0, 0, 1, 1), (1, 1, 1, 1)),
-}
-RATES = ("selection", *LABELLED_RATES)
-
-
-def with_interval(name: str, help: str, *labels: str) -> tuple[Metric, Metric, Metric]:
-    return (
-        statistic(name, help, *labels),
-        statistic(f"{name}_lower", f"Lower end of the 95% interval of gapwatch_{name}.", *labels),
-        statistic(f"{name}_upper", f"Upper end of the 95% interval of gapwatch_{name}.", *labels),
-    )
-
-
-RATE = with_interval("rate", "A rate. Left out where its denominator is empty.", "rate")
-GAP = with_interval("gap", "A group's rate minus its baseline's.", "rate")
+RATES = ("selection", "tpr", "fpr", "ppv", "npv", "accuracy", "prevalence")
 
 
 class Proportions(NamedTuple):
@@ -42,55 +21,76 @@ class Proportions(NamedTuple):
     hits: Floats
     total: Floats
 
+    @classmethod
+    def as_sure_as(cls, share: Floats, variance: Floats, otherwise: Floats | float = 0) -> "Proportions":
+        """A share of 0 or 1 shows no variance; its total is then `otherwise`."""
+        size = np.where(variance > 0, ratio(share * (1 - share), variance), otherwise)
+        return cls(np.nan_to_num(share * size), np.nan_to_num(size))
 
-def proportions(reading: Reading, rates: Sequence[str] = RATES) -> Proportions:
-    labelled = tuple(rate for rate in rates if rate != "selection")
-    hits, total = _labelled(reading, labelled)
-    if "selection" in rates:
-        negative, positive = np.moveaxis(reading["decisions"], -1, 0)
-        at = rates.index("selection")
-        hits, total = _insert(hits, at, positive), _insert(total, at, negative + positive)
-    return Proportions(hits, total)
+    def where(self, mask: Numbers) -> "Proportions":
+        return Proportions(self.hits * mask, self.total * mask)
 
 
-def _insert(rates: Floats, position: int, column: Ints) -> Floats:
-    return np.concatenate([rates[..., :position], column[..., None], rates[..., position:]], axis=-1)
+def base_of(rate: str) -> str:
+    """
+    >>> base_of("tpr:cat"), base_of("tpr")
+    ('tpr', 'tpr')
+    """
+    return rate.partition(":")[0]
+
+
+def by_class(config: ModelConfig, rates: Sequence[str]) -> list[str]:
+    """The names that these rates have in this model: a multiclass model has `tpr:cat` and so on."""
+    suffixes = [f":{name}" for name in config.classes] or [""]
+    return [rate + suffix for rate in rates for suffix in ([""] if rate == "accuracy" else suffixes)]
+
+
+def proportions(reading: Reading, rates: Sequence[str]) -> Proportions:
+    classes = tuple(reading.config.classes)
+    hit, counted = selectors(classes, tuple(rates))
+    decided = np.array([base_of(rate) == "selection" for rate in rates])
+    parts = []
+    if decided.any():
+        size, counts = reading.config.class_count, reading["decisions"]
+        parts.append((counts @ (hit[:size] * decided), counts @ (counted[:size] * decided)))
+    if not decided.all():
+        wanted = counted * ~decided
+        parts.append(_labelled(reading, hit * ~decided, wanted).where(knowable(reading, wanted)))
+    return Proportions(*(sum(sides[1:], sides[0]) for sides in zip(*parts, strict=True)))
 
 
 @cache
-def _selectors(rates: tuple[str, ...]) -> Floats:
-    """[hit | counted, outcome, rate]"""
-    return (
-        np.array([LABELLED_RATES[rate] for rate in rates], dtype=float).reshape(-1, 2, 4).transpose(1, 2, 0)
-    )
+def selectors(classes: tuple[str, ...], rates: tuple[str, ...]) -> Floats:
+    """[hit | counted, outcome, rate]: which cells of the table of labels by decisions make each rate."""
+    label, decision = np.indices((len(classes) or 2,) * 2).reshape(2, -1)
+    everything, found = np.ones_like(label, dtype=bool), []
+    for rate in rates:
+        base, _, name = rate.partition(":")
+        true, chosen = (each == (classes.index(name) if name else 1) for each in (label, decision))
+        hit, counted = {
+            "selection": (chosen, everything),
+            "tpr": (chosen, true),
+            "fpr": (chosen, ~true),
+            "ppv": (true, chosen),
+            "npv": (~true, ~chosen),
+            "accuracy": (label == decision, everything),
+            "prevalence": (true, everything),
+        }[base]
+        found.append((hit & counted, counted))
+    return np.array(found, dtype=float).transpose(1, 2, 0)
 
 
-def _labelled(reading: Reading, rates: tuple[str, ...]) -> tuple[Floats, Floats]:
-    hit, counted = _selectors(rates)
+def _labelled(reading: Reading, hit: Floats, counted: Floats) -> Proportions:
     if "weights" not in reading.sheets:
-        return reading["outcomes"] @ hit, reading["outcomes"] @ counted
+        return Proportions(reading["outcomes"] @ hit, reading["outcomes"] @ counted)
     weights, squares = np.split(reading["weights"] / UNIT, 2, axis=-1)
     total = weights @ counted
     share = ratio(weights @ hit, total)
     variance = ratio((squares @ hit) * (1 - share) ** 2 + (squares @ (counted - hit)) * share**2, total**2)
-    # A share of 0 or 1 shows no variance; Kish's effective size stands in.
-    size = np.where(variance > 0, ratio(share * (1 - share), variance), ratio(total**2, squares @ counted))
-    return np.nan_to_num(share * size), np.nan_to_num(size)
+    return Proportions.as_sure_as(share, variance, ratio(total**2, squares @ counted))  # Kish's size
 
 
-def of_baseline(values: Floats, baselines: Ints) -> Floats:
+def of_baseline(values: Numbers, baselines: Ints) -> Floats:
     """[..., slice, k]: each slice's baseline's values, and NaN where it has none."""
+    baselines = baselines[: values.shape[-2]]
     return np.where(baselines[:, None] >= 0, values[..., baselines, :], np.nan)
-
-
-def samples(window: Window) -> Iterator[Samples]:
-    share, low, high = wilson(*proportions(window))
-    theirs = (
-        of_baseline(share, window.baselines),
-        of_baseline(low, window.baselines),
-        of_baseline(high, window.baselines),
-    )
-    for metric, values in zip(
-        (*RATE, *GAP), (share, low, high, *newcombe((share, low, high), theirs)), strict=True
-    ):
-        yield window.samples(metric, values, each("rate", RATES))

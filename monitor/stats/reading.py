@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -13,6 +14,18 @@ from monitor.config.model import ModelConfig
 from monitor.tally.sheet import Sheet
 from monitor.tally.slices import SliceList
 from monitor.tally.tallies import Tallies
+from monitor.times import END_OF_TIME
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class LabelsKnown:
+    """What is known of a model's labels beyond any one reading."""
+
+    # What they have been found to lack (see `visibility`), each with the times from and until which they did.
+    lacking: dict[str, tuple[int, int]] = field(default_factory=dict)
+    can_calibrate: bool = False
 
 
 @dataclass
@@ -26,7 +39,12 @@ class Reading:
     tallies: Tallies
     chosen_baselines: Mapping[str, str]
     summed: Callable[[str], Ints]
+    # [...]: the times that it covers.
+    starts: Ints = field(default_factory=lambda: np.array(0), kw_only=True)
+    ends: Ints = field(default_factory=lambda: np.array(END_OF_TIME), kw_only=True)
+    labels_known: LabelsKnown = field(default=LabelsKnown(), kw_only=True)
     _sums: dict[str, Ints] = field(default_factory=dict, init=False)
+    _derived: dict[object, Any] = field(default_factory=dict, init=False)
 
     def __getitem__(self, sheet: str) -> Ints:
         if sheet not in self._sums:
@@ -35,6 +53,20 @@ class Reading:
 
     def _read(self, sheet: str) -> Ints:
         return self.summed(sheet)
+
+    def derived(self, function: Callable[["Reading"], T]) -> T:
+        """The function of this reading, remembered."""
+        if function not in self._derived:
+            self._derived[function] = function(self)
+        return cast(T, self._derived[function])
+
+    def lacks(self, what: str) -> Mask:
+        since, until = self.labels_known.lacking.get(what, (0, 0))
+        return np.asarray((self.starts < until) & (self.ends > since))
+
+    @property
+    def is_reference(self) -> bool:
+        return self.summed == self.tallies.reference
 
     @property
     def sheets(self) -> Mapping[str, Sheet]:
@@ -63,6 +95,17 @@ class Window(Reading):
 
     labels: Mapping[str, str] = field(default_factory=dict)
     min_count: int = 0
+
+    @property
+    def has_rows(self) -> bool:
+        return bool(self["decisions"][0].any() or self["outcomes"][0].any())
+
+    @property
+    def is_main(self) -> bool:
+        """Statistics that would be many series, and need much data, are exported for this window alone."""
+        lengths = self.config.window_lengths
+        longest = lengths.get(self.labels["window"], END_OF_TIME) >= max(lengths.values())
+        return longest and self.labels["version"] == "all"
 
     def withheld(self, sheet: str) -> Mask:
         return self._withheld["outcomes" if self.sheets[sheet].source == "labelled" else "decisions"]

@@ -7,6 +7,7 @@ import numpy as np
 from monitor.arrays import Floats, Ints, ratio
 from monitor.catalogue import Samples, statistic
 from monitor.stats.reading import Window
+from monitor.stats.visibility import sees_everything
 
 F1 = statistic("f1", "Harmonic mean of PPV and TPR.")
 ROC_AUC = statistic("roc_auc", "Area under the ROC curve, from binned scores. Needs the reference's bins.")
@@ -25,6 +26,8 @@ def roc_auc(negatives: Ints, positives: Ints) -> Floats:
 
 
 def samples(window: Window) -> Iterator[Samples]:
+    if window.config.task != "binary" or not sees_everything(window):
+        return
     _, fp, fn, tp = window["weights" if "weights" in window.sheets else "outcomes"].T[:4]
     yield window.samples(F1, ratio(2 * tp, 2 * tp + fp + fn))
     if "scored_outcomes" in window.sheets:

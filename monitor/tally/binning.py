@@ -1,10 +1,16 @@
 """Sorts rows into piles of one time bucket and one cell, so that each sheet adds piles instead of rows."""
 
+from collections.abc import Iterator, Mapping
+
 import numpy as np
 from scipy import sparse
 
-from monitor.arrays import Ints, run_starts
+from monitor.arrays import Ints, Numbers, run_starts
 from monitor.tally.sheet import Entries
+from monitor.times import SECOND
+
+# The most buckets times rows that are made dense at once.
+_BLOCK = 4096
 
 
 def cells_of(groups: Ints) -> tuple[Ints, Ints]:
@@ -39,12 +45,7 @@ class Piles:
     def add_up(self, entries: Entries, width: int) -> tuple[Ints, Ints, Ints]:
         """Pile, column and amount of everything to add, in order of pile."""
         count = len(self._pile)
-        if entries.columns is None:
-            assert entries.amounts is not None
-            members = sparse.csc_array(
-                (self._signs, self._pile, np.arange(count + 1)), (len(self.times), count)
-            )
-            return _non_zero(np.asarray(members @ entries.amounts).reshape(-1), width)
+        assert entries.columns is not None
         columns = entries.columns.reshape(count, -1)
         amounts = self._signs[:, None] * (columns >= 0)
         if entries.amounts is not None:
@@ -56,9 +57,29 @@ class Piles:
             return piles, columns[order].reshape(-1), amounts[order].reshape(-1)
         sums = np.zeros(len(self.times) * width, dtype=np.int64)
         np.add.at(sums, (self._pile[:, None] * width + columns).reshape(-1), amounts.reshape(-1))
-        return _non_zero(sums, width)
+        positions = np.flatnonzero(sums)
+        return positions // width, positions % width, sums[positions]
 
-
-def _non_zero(sums: Ints, width: int) -> tuple[Ints, Ints, Ints]:
-    positions = np.flatnonzero(sums)
-    return positions // width, positions % width, sums[positions]
+    def blocks(
+        self, amounts: Numbers, targets: Ints, rows: int, floors: Mapping[int, int]
+    ) -> Iterator[tuple[int, Ints, Ints]]:
+        """For a sheet whose every row fills every column: width, buckets, and [bucket, row, column]."""
+        count, views = len(self._pile), targets.shape[1]
+        members = sparse.csc_array(
+            (self._signs.astype(float), self._pile, np.arange(count + 1)), (len(self.times), count)
+        )
+        sums, times = members @ np.ascontiguousarray(amounts, dtype=float), self.times * SECOND
+        for width, floor in floors.items():
+            first = int(np.searchsorted(times, floor))
+            buckets, starts, place = np.unique(times[first:] // (width or 1), True, True)
+            step, starts = max(_BLOCK // rows, 1), np.append(starts, len(place))
+            for at in range(0, len(buckets), step):
+                some = buckets[at : at + step]
+                low, high = starts[at], starts[at + len(some)]
+                places = (place[low:high, None] - at) * rows + targets[self.cells[first + low : first + high]]
+                spread = sparse.csc_array(
+                    (np.ones(places.size), places.reshape(-1), np.arange(0, places.size + 1, views)),
+                    (len(some) * rows, high - low),
+                )
+                block = (spread @ sums[first + low : first + high]).astype(np.int64)
+                yield width, some, block.reshape(len(some), rows, -1)

@@ -9,8 +9,13 @@ import numpy as np
 import polars as pl
 
 from monitor.arrays import Floats, Ints, recode
+from monitor.decode.events import FEATURE
+from monitor.ledger.records import Rows
 from monitor.words import OVERFLOW, folded
 
+SCORE = "score"
+# The reference's finer bins for the score, beside the ones that it has as a column.
+FINE_SCORE = "score:fine"
 _TAILS = np.array([1e-4, 3e-4, 1e-3, 2e-3, 4e-3])
 _FINE_LEVELS = np.concatenate([_TAILS, np.linspace(0, 1, 121), 1 - _TAILS])
 
@@ -92,6 +97,23 @@ class CategoryBins(msgspec.Struct, tag="categorical"):
 
 
 Bins = NumericBins | CategoryBins
+
+
+def values_of(rows: Rows, column: str) -> pl.Series | Floats:
+    """The score, or a feature."""
+    if column == SCORE:
+        return rows.score
+    found = FEATURE + column in rows.features.columns
+    return rows.features[FEATURE + column] if found else pl.repeat(None, len(rows), eager=True)
+
+
+def binned(rows: Rows, column: str, bins: Bins) -> Ints:
+    """Each row's bin. Several sheets want it, so it is remembered."""
+    if column not in rows.binned or rows.binned[column][0] != bins:
+        values = values_of(rows, column)
+        absent = isinstance(values, pl.Series) and values.dtype == pl.Null
+        rows.binned[column] = bins, np.full(len(rows), bins.width - 1) if absent else bins.assign(values)
+    return rows.binned[column][1]
 
 
 def fit_numeric(values: Floats, levels: Floats | None = None) -> NumericBins:

@@ -1,6 +1,7 @@
 """Buckets are sparse in the store. In memory, recently used ones are held as dense pages."""
 
 from collections import OrderedDict
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -62,25 +63,34 @@ class Pages:
     def add(self, series: Series, rows: int, buckets: Ints, positions: Ints, amounts: Ints) -> None:
         """Add each amount at its row of `positions` within its bucket. Buckets are in ascending order."""
         length, size = series.page_length, rows * series.columns
-        numbers = buckets // length
-        positions = positions + ((buckets - numbers * length) * size)[:, None]
+        positions = positions + (buckets % length * size)[:, None]
         amounts = np.repeat(amounts, positions.shape[1]).reshape(positions.shape)
-        edges = (
-            [] if numbers[0] == numbers[-1] else (np.flatnonzero(numbers[1:] != numbers[:-1]) + 1).tolist()
-        )
+        for start, end, page in self._to_change(series, rows, buckets):
+            np.add.at(
+                page.counts.reshape(-1), positions[start:end].reshape(-1), amounts[start:end].reshape(-1)
+            )
+
+    def add_blocks(self, series: Series, buckets: Ints, blocks: Ints) -> None:
+        """Add [bucket, row, column] to distinct buckets, in ascending order."""
+        for start, end, page in self._to_change(series, blocks.shape[1], buckets):
+            page.counts[buckets[start:end] % series.page_length] += blocks[start:end]
+
+    def _to_change(self, series: Series, rows: int, buckets: Ints) -> Iterator[tuple[int, int, Page]]:
+        """Each page that the buckets are on, with room for the rows, and where its buckets start and end."""
+        length = series.page_length
+        first, last = int(buckets[0]) // length, int(buckets[-1]) // length
+        edges = [] if first == last else (np.flatnonzero(np.diff(buckets // length)) + 1).tolist()
         for start, end in zip([0, *edges], [*edges, len(buckets)], strict=True):
-            number = int(numbers[start])
+            number = int(buckets[start]) // length
             page = self._page(series, number)
             if page.counts.shape[1] < rows:
                 grown = np.zeros((length, rows, series.columns), dtype=np.int64)
                 grown[:, : page.counts.shape[1]] = page.counts
                 self._used += grown.nbytes - page.counts.nbytes
                 page.counts = grown
-            np.add.at(
-                page.counts.reshape(-1), positions[start:end].reshape(-1), amounts[start:end].reshape(-1)
-            )
             page.changed[buckets[start] % length : buckets[end - 1] % length + 1] = True
             self._changed.add((series, number))
+            yield start, end, page
 
     def flush(self) -> None:
         """Hand every changed bucket to the store."""

@@ -17,7 +17,7 @@ from monitor.tally.binning import Piles, cells_of
 from monitor.tally.bins import Bins
 from monitor.tally.levels import Levels, LevelsState, Run, span_runs
 from monitor.tally.pages import Pages, Series
-from monitor.tally.sheet import Entries, Pace, Sheet
+from monitor.tally.sheet import Entries, Fitted, Pace, Sheet
 from monitor.tally.sheets import sheets_for
 from monitor.tally.slices import SliceKey, SliceList, Slices
 from monitor.times import DAY, END_OF_TIME, SECOND
@@ -75,9 +75,9 @@ class Tallies:
         }
         self.sheets: dict[str, Sheet] = {}
 
-    def configure(self, bins: Mapping[str, Bins], now: int) -> list[Part]:
+    def configure(self, fitted: Fitted, now: int) -> list[Part]:
         """Take up the sheets that these bins allow. Returns what has no stored tallies to go on from."""
-        self.sheets = sheets_for(self._config, bins)
+        self.sheets = sheets_for(self._config, fitted)
         earlier, self.state.sheets = self.state.sheets, {}
         empty = []
         for name, sheet in self.sheets.items():
@@ -115,20 +115,26 @@ class Tallies:
     def add(self, changes: Changes, parts: Sequence[Part]) -> None:
         live = {version.shelf for version in self._codebook.versions.live}
         for rows, cell, members in self._by_source(changes, parts):
-            shelves = [ALL_VERSIONS, *live.intersection(np.unique(rows.shelf).tolist() if live else ())]
-            piles: dict[tuple[int, str, Pace], tuple[Ints | slice, Piles]] = {}
+            shelves = _by_shelf(rows, live)
+            piles: dict[tuple[int, str, Pace], Piles] = {}
             for part, entries, targets in members:
                 sheet = part.sheet
                 floors = self.levels.floors(sheet.pace)
-                for shelf in shelves:
+                for shelf, chosen in shelves.items():
+                    if shelf != ALL_VERSIONS and not sheet.by_version:
+                        continue
                     if (key := (shelf, sheet.clock, sheet.pace)) not in piles:
-                        chosen = slice(None) if shelf == ALL_VERSIONS else np.flatnonzero(rows.shelf == shelf)
                         ticks = self._ticks(getattr(rows, sheet.clock)[chosen], floors)
-                        piles[key] = chosen, Piles(ticks, cell[chosen], rows.sign[chosen])
-                    chosen, pile = piles[key]
+                        piles[key] = Piles(ticks, cell[chosen], rows.sign[chosen])
                     theirs = Entries(*(None if array is None else array[chosen] for array in entries))
                     self._add(
-                        sheet, self.state.sheets[sheet.name].number, shelf, floors, pile, theirs, targets
+                        sheet,
+                        self.state.sheets[sheet.name].number,
+                        shelf,
+                        floors,
+                        piles[key],
+                        theirs,
+                        targets,
                     )
 
     def add_to_reference(self, changes: Changes, parts: Sequence[Part]) -> None:
@@ -212,6 +218,14 @@ class Tallies:
         entries: Entries,
         targets: Ints,
     ) -> None:
+        rows = len(self._slices[sheet.depth])
+        if entries.columns is None:
+            assert entries.amounts is not None
+            for width, buckets, blocks in piles.blocks(entries.amounts, targets, rows, floors):
+                self._pages.add_blocks(
+                    Series(self._space, number, shelf, width, sheet.width), buckets, blocks
+                )
+            return
         pile, columns, amounts = piles.add_up(entries, sheet.width)
         times = piles.times[pile] * SECOND
         positions = (targets[piles.cells] * sheet.width)[pile] + columns[:, None]
@@ -220,9 +234,7 @@ class Tallies:
             if first < len(times):
                 series = Series(self._space, number, shelf, width, sheet.width)
                 buckets = times[first:] // (width or 1)
-                self._pages.add(
-                    series, len(self._slices[sheet.depth]), buckets, positions[first:], amounts[first:]
-                )
+                self._pages.add(series, rows, buckets, positions[first:], amounts[first:])
 
     def _read(self, sheet: str, shelf: int, runs: Sequence[Run]) -> Ints:
         """[bucket, row, column] for the runs, end to end."""
@@ -245,3 +257,14 @@ class Tallies:
     def _number(self) -> int:
         self.state.numbers += 1
         return self.state.numbers
+
+
+def _by_shelf(rows: Rows, live: set[int]) -> dict[int, Ints | slice]:
+    """The rows of all versions but shadows, and those of each version that has tallies of its own."""
+    present = live.intersection(np.unique(rows.shelf).tolist() if live else ())
+    masks = {ALL_VERSIONS: rows.served} | {shelf: rows.shelf == shelf for shelf in present}
+    return {
+        shelf: slice(None) if mask.all() else np.flatnonzero(mask)
+        for shelf, mask in masks.items()
+        if mask.any()
+    }

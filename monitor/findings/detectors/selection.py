@@ -9,7 +9,8 @@ from monitor.findings.change import Change
 from monitor.findings.finding import Claim, Facts
 from monitor.findings.look import Look
 from monitor.findings.scan import Spot, scan
-from monitor.stats.rates import proportions
+from monitor.findings.wording import rate_name
+from monitor.stats.rates import by_class, proportions
 
 # A rare decision has drifted when it becomes this many times as common, or as rare, however small the PSI.
 FACTOR = 2
@@ -19,7 +20,8 @@ def detect(look: Look) -> Iterator[Claim]:
     spans = look.reference_spans
     if not len(spans):
         return
-    ours, theirs = (proportions(reading, ["selection"]) for reading in (spans, spans.reference))
+    rates = by_class(look.config, ["selection"])
+    ours, theirs = (proportions(reading, rates) for reading in (spans, spans.reference))
     change = Change(look, spans, "decisions", ours, theirs)
 
     def limits(share: Floats) -> tuple[Floats, Floats]:
@@ -34,8 +36,12 @@ def detect(look: Look) -> Iterator[Claim]:
 
     def describe(spot: Spot) -> Facts:
         return change.facts(
-            spot, f"The selection rate of {spot.who}", page=spot.at_least > 2 * spot.pick(spot.effect.limit)
+            spot,
+            f"The {rate_name(rates[spot.at[2]])} of {spot.who}",
+            page=spot.at_least > 2 * spot.pick(spot.effect.limit),
         )
 
     evidence = change.evidence(limits, lambda: change.habit(look.habit(spans, "decisions")))
-    yield from scan(look, spans, "prediction_drift", ["prediction"], evidence, describe)
+    yield from scan(
+        look, spans, "prediction_drift", by_class(look.config, ["prediction"]), evidence, describe
+    )

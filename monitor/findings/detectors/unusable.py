@@ -2,15 +2,13 @@
 
 from collections.abc import Iterator
 
-from monitor.findings.evidence import SURE
 from monitor.findings.finding import Claim, Facts, Key
 from monitor.findings.look import Look
 from monitor.findings.scan import rule
-from monitor.findings.wording import percent
+from monitor.findings.share import LatestShare
 from monitor.stats.drift import column_sheets
-from monitor.stats.intervals import wilson
 from monitor.tally.slices import Slice
-from monitor.times import HOUR, iso, moment
+from monitor.times import HOUR
 
 # Rejections are judged on at least this many of the latest events, if the last day had as many.
 ENOUGH = 1000
@@ -30,25 +28,11 @@ def detect(look: Look) -> Iterator[Claim]:
 
 
 def _rejected(look: Look, stream: str) -> Facts | None:
-    read = rejected = since = 0
-    for when, more, more_rejected in reversed(look.intake.recent[stream]):
-        if when <= look.time and read < ENOUGH:
-            since, read, rejected = when, read + more, rejected + more_rejected
-    open_now = look.open.get(Key(look.version_name, "data_quality", Slice(), stream))
-    tolerance = look.config.findings.quality
-    _, surely_above, surely_below = wilson(min(rejected, read), read, SURE)
-    if open_now and not surely_below < tolerance:
-        return open_now.facts
-    if not surely_above > tolerance:
-        return None
-    share, lower, upper = map(float, wilson(min(rejected, read), read))
-    reasons = {
-        key.split("/")[1]: count for key, count in look.intake.rejected.items() if key.startswith(stream)
-    }
-    message = (
-        f"{percent(share)} of the {stream} ({rejected:,} of {read:,}; 95% interval {percent(lower)} to "
-        f"{percent(upper)}) were rejected since {moment(since)}; the commonest reason so far is "
-        f"{max(reasons, key=lambda reason: reasons[reason])}."
+    reasons = {key.split("/")[1]: n for key, n in look.intake.rejected.items() if key.startswith(stream)}
+    return LatestShare(look.intake.recent[stream], look.time, ENOUGH).facts(
+        look,
+        Key(look.version_name, "data_quality", Slice(), stream),
+        f"the {stream}",
+        "were rejected",
+        f"the commonest reason so far is {max(reasons, key=lambda reason: reasons[reason], default='')}",
     )
-    evidence = {"value": share, "lower": lower, "upper": upper, "tolerance": tolerance, "since": iso(since)}
-    return Facts(message, evidence=evidence | {"count": rejected, "total": read})

@@ -1,0 +1,124 @@
+"""Error rates without labels: confidence-based performance estimation, as in NannyML.
+
+The labelled reference says what share of each group's cases with each score and decision were positive. If
+that still holds, the scores of unlabelled predictions give their confusion matrix.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from monitor.arrays import Floats, Mask, ratio
+from monitor.catalogue import Samples, each, statistic
+from monitor.stats.gaps import gaps, interval_samples, with_interval
+from monitor.stats.intervals import wilson
+from monitor.stats.rates import RATES, Proportions, selectors
+from monitor.stats.reading import Reading, Window
+from monitor.stats.visibility import hidden
+from monitor.tally.sheet import UNIT
+from monitor.tally.sheets.counts import OUTCOMES
+
+ASSUMPTION = "Assumes that a score means what it did in the reference."
+CONFUSION = statistic(
+    "estimated_confusion", f"The labels expected of the window's predictions. {ASSUMPTION}", "outcome"
+)
+RATE = with_interval("estimated_rate", f"A rate, estimated without labels. {ASSUMPTION}", "rate")
+GAP = with_interval("estimated_gap", f"A gap, estimated without labels. {ASSUMPTION}", "rate")
+ESTIMATED = RATES[1:]
+
+# A curve needs this many labelled rows, and this many of each class. Smaller groups borrow the population's.
+LEAST_ROWS, LEAST_OF_A_CLASS = 200, 20
+
+
+@dataclass(frozen=True)
+class Curves:
+    """[..., slice, decision * bin]: the chance of a positive label, and the variance of that estimate."""
+
+    chance: Floats
+    variance: Floats
+    own: Mask  # [..., slice]: whether the slice had the data for a curve of its own
+
+
+def labelled_scores(reading: Reading) -> tuple[Floats, Floats, Floats]:
+    """[..., slice, decision * bin]: the positives, the total, and how many plain rows would say as much."""
+    counts = reading["labelled_scores"].astype(float)
+    weights, squares = (
+        np.split(counts / UNIT, 2, axis=-1) if "weights" in reading.sheets else (counts, counts)
+    )
+    negatives, positives = np.split(weights, 2, axis=-1)
+    total = negatives + positives
+    return positives, total, np.nan_to_num(ratio(total**2, np.add(*np.split(squares, 2, axis=-1))))
+
+
+def curves(reading: Reading) -> Curves:
+    """Each bin's own share. It leans, by the weight of one row, on its neighbours and on the population."""
+    positives, total, size = labelled_scores(reading)
+    hits = np.nan_to_num(ratio(positives, total)) * size
+    near = _neighbours(size.shape[-1] // 2)
+    near_hits, near_size = hits @ near, size @ near
+    everyone = (near_hits[..., :1, :] + 1e-9) / (near_size[..., :1, :] + 2e-9)
+    smooth = (near_hits + 3 * everyone) / (near_size + 3)
+    rows, of_class = size.sum(axis=-1), hits.sum(axis=-1)
+    own = (rows >= LEAST_ROWS) & (np.minimum(of_class, rows - of_class) >= LEAST_OF_A_CLASS)
+    return Curves((hits + smooth) / (size + 1), smooth * (1 - smooth) / (size + 1), own)
+
+
+@cache
+def _neighbours(bins: int) -> Floats:
+    place = np.arange(bins)
+    near = np.exp(-np.abs(place - place[:, None]))
+    near[-1, :-1] = near[:-1, -1] = 1e-4  # the last bin holds the predictions without a score
+    return np.asarray(np.kron([[1, 0.01], [0.01, 1]], near))
+
+
+class Estimate:
+    """What some curves expect of some scores, which are [..., slice, decision * bin]."""
+
+    def __init__(self, scores: Floats, chance: Floats, variance: Floats) -> None:
+        def by_decision(cells: Floats) -> Floats:
+            return np.asarray(cells.reshape(*cells.shape[:-1], 2, -1).sum(axis=-1))
+
+        self._rows, self._positives, self._squares = (
+            by_decision(scores * chance**power) for power in range(3)
+        )
+        self._uncertainty = by_decision(scores**2 * variance)
+        self.confusion: Floats = np.concatenate([self._rows - self._positives, self._positives], axis=-1)
+
+    def proportions(
+        self, rates: Sequence[str], *, labels: bool = False, sampling: bool = False
+    ) -> Proportions:
+        """Always as unsure as the curves are; on request also by the luck of the labels, or of who came."""
+        hit, counted = selectors((), tuple(rates))
+        total = self.confusion @ counted
+        share = ratio(self.confusion @ hit, total)
+        # [..., slice, decision, rate]: how a negative moves the rate, and how much more a positive does.
+        negative, positive = np.split(hit - share[..., None, :] * counted, 2, axis=-2)
+        step = positive - negative
+        rows, positives, squares, uncertainty = (
+            each[..., None] for each in (self._rows, self._positives, self._squares, self._uncertainty)
+        )
+        variance = step**2 * (uncertainty + labels * (positives - squares))
+        if sampling:
+            variance += rows * negative**2 + 2 * positives * negative * step + squares * step**2
+        return Proportions.as_sure_as(share, ratio(variance.sum(axis=-2), total**2), total)
+
+
+def estimate(reading: Reading) -> Estimate | None:
+    """None unless the reference has the labels, of both decisions, to calibrate on."""
+    if "scores" not in reading.sheets or not reading.labels_known.can_calibrate:
+        return None
+    found = reading.reference.derived(curves)
+    if not found.own[0] or reading.reference.derived(hidden).any():
+        return None
+    source = np.where(found.own, np.arange(len(found.own)), 0)
+    return Estimate(reading["scores"].astype(float), found.chance[source], found.variance[source])
+
+
+def samples(window: Window) -> Iterator[Samples]:
+    if expected := estimate(window):
+        yield window.samples(CONFUSION, expected.confusion, each("outcome", OUTCOMES), counted_in="scores")
+        found = wilson(*expected.proportions(ESTIMATED, labels=True))
+        yield from interval_samples(window, RATE, found, ESTIMATED)
+        yield from interval_samples(window, GAP, gaps(window, found), ESTIMATED)
