@@ -41,6 +41,32 @@ def _columns():
     ]
 
 
+def _together():
+    joint = [
+        lines(
+            f"Joint drift: {name}",
+            f"{meaning} of all the features together, against the group's part of the reference. "
+            "It moves when features change together. Over all versions; noisy in small groups.",
+            "none",
+            {"{{group}}": _groups("group", "joint_drift", version="all", statistic=name.lower())},
+            width=8,
+        )
+        for name, meaning in (
+            ("MMD", "The squared maximum mean discrepancy"),
+            ("LSDD", "The least-squares density difference"),
+        )
+    ]
+    proxies = lines(
+        "Proxies for $attribute",
+        "How much each column reveals of the attribute, from nothing to all of it. "
+        "Corrected for sample size. Over all versions, in the longest window.",
+        "percentunit",
+        {"{{column}}": by("column", "proxy_strength", version="all", window=None)},
+        width=8,
+    )
+    return [*joint, proxies]
+
+
 def _one_column():
     column = {"column": "$column"}
     return [
@@ -85,5 +111,6 @@ def build():
         "Findings": [findings("Open findings")],
         "All columns": _columns(),
         "One column": _one_column(),
+        "Joint drift and proxies": _together(),
     }
     return board("Drift", __doc__, variables, sections)

@@ -1,7 +1,7 @@
 """All models: is anything wrong, and where?"""
 
 from grafana.board import board, slice_variables
-from grafana.panels import EVERYONE, by, findings, lines, number, rows, series
+from grafana.panels import EVERYONE, by, findings, labelled, lines, number, rows, series
 
 _WATCHED = f"count({by('model', 'model_configured')})"
 
@@ -46,7 +46,7 @@ def build():
         "pages": _open("page", "model"),
         "tickets": _open("ticket", "model"),
         "predictions": by("model", "window_predictions", **EVERYONE),
-        "labelled": f"sum by (model) ({by('model, outcome', 'confusion', **EVERYONE)})",
+        "labelled": labelled("model", **EVERYONE),
         "selection rate": by("model", "rate", **EVERYONE, rate="selection"),
         "accuracy": by("model", "rate", **EVERYONE, rate="accuracy"),
         "behind": by("model", "delay_seconds"),
@@ -60,7 +60,7 @@ def build():
         units={"selection rate": "percentunit", "accuracy": "percentunit", "behind": "s"},
     )
     above, below = (
-        series(f"gap_{end}", attribute=None, rate="~selection|tpr|fpr") for end in ("lower", "upper")
+        series(f"gap_{end}", attribute=None, rate="~(selection|tpr|fpr)(:.*)?") for end in ("lower", "upper")
     )
     models = [
         table,

@@ -40,6 +40,12 @@ def per_second(labels: str, name: str, **matchers: str | None) -> str:
     return f"max by ({labels}) (sum by (job, instance, {labels}) ({rate}))"
 
 
+def labelled(labels: str, **matchers: str | None) -> str:
+    """A multiclass model counts each label once per class, in four cells."""
+    cells = by(f"{labels}, outcome", "confusion", **matchers)
+    return f"sum by ({labels}) ({cells}) / ceil(count by ({labels}) ({cells}) / 4)"
+
+
 def lines(title, description, unit, queries: Mapping[str, str], *, limits: Sequence[str] = (), width=12):
     """`queries` are by legend. `limits` are drawn dashed, as the tolerance."""
     panel = _panel(timeseries.Panel(), title, description, unit, width, 8)
@@ -60,13 +66,17 @@ def band(title, description, name: str, *, limits: Sequence[str] = (), **matcher
     """A statistic inside its shaded interval, in one small panel for each chosen group."""
     ends = {"value": name, "lower": f"{name}_lower", "upper": f"{name}_upper"}
     queries = {end: by("group", metric, group="~$group", **matchers) for end, metric in ends.items()}
-    panel = lines(title, description, "percentunit", queries, limits=limits, width=24)
+    panel = lines(title, description, "none", queries, limits=limits, width=24)
     edge = _colour("blue") | {"custom.lineWidth": 0}
     panel.override_by_name("value", _properties(_colour("blue")))
     panel.override_by_name("lower", _properties(edge))
     panel.override_by_name(
         "upper", _properties(edge | {"custom.fillBelowTo": "lower", "custom.fillOpacity": 20})
     )
+    return per_group(panel)
+
+
+def per_group(panel):
     return panel.repeat("group").repeat_direction("h").max_per_row(4)
 
 

@@ -133,6 +133,24 @@ def _join():
     ]
 
 
+def _labels():
+    return [
+        lines(
+            "Label coverage by $attribute",
+            "The share of the window's predictions that have a label so far. It is low in a window shorter "
+            "than the delay; what matters is that groups are alike.",
+            "percentunit",
+            {"{{model}} {{group}}": by("model, group", "label_coverage_ratio")},
+        ),
+        lines(
+            "Mean label delay by $attribute",
+            "Time from a prediction to its label, for the labels that became known in the window.",
+            "s",
+            {"{{model}} {{group}}": by("model, group", "label_delay_seconds", statistic="mean")},
+        ),
+    ]
+
+
 def _process():
     return [
         lines(
@@ -160,5 +178,12 @@ def _process():
 
 
 def build():
-    sections = {"Health": _health(), "Reading": _reading(), "The join": _join(), "The process": _process()}
-    return board("Pipeline", __doc__, slice_variables(), sections, many_models=True)
+    sections = {
+        "Health": _health(),
+        "Reading": _reading(),
+        "The join": _join(),
+        "Labels by group": _labels(),
+        "The process": _process(),
+    }
+    variables = slice_variables(series("label_coverage_ratio", attribute="!all"))
+    return board("Pipeline", __doc__, variables, sections, many_models=True)

@@ -1,6 +1,7 @@
 """The parts of each model's config that alert rules and dashboards need."""
 
 from collections.abc import Iterator, Mapping
+from math import nan
 from typing import get_args
 
 from monitor.catalogue import Samples, declare, each
@@ -18,7 +19,12 @@ ROUTING = declare(
     "model",
     *(ROUTING_PREFIX + name for name in ROUTING_LABELS),
 )
-TOLERANCE = declare("tolerance", "The config's fairness.tolerance and drift.tolerance.", "model", "section")
+TOLERANCE = declare(
+    "tolerance",
+    "The config's drift.tolerance, and fairness.tolerance or, for regression, fairness.amount.",
+    "model",
+    "section",
+)
 REFERENCE_SPAN = declare("reference_span_seconds", "The config's reference.span.", "model")
 TOPIC = declare("kafka_topic_info", "1 for each topic that the model reads.", "model", "topic", "stream")
 
@@ -28,7 +34,8 @@ def samples(models: Mapping[str, ModelConfig]) -> Iterator[Samples]:
         labels = {"model": name}
         routing = {ROUTING_PREFIX + key: value for key, value in config.findings.routing.items()}
         yield Samples(ROUTING, 1, labels | routing)
-        tolerances = [config.fairness.tolerance, config.drift.tolerance]
+        gap = (config.fairness.amount or nan) if config.task == "regression" else config.fairness.tolerance
+        tolerances = [gap, config.drift.tolerance]
         yield Samples(TOLERANCE, tolerances, labels, each("section", ["fairness", "drift"]))
         yield Samples(REFERENCE_SPAN, config.reference.span / SECOND, labels)
 

@@ -25,6 +25,10 @@ def queries(dashboard):
     return found + [(each["name"], each["expr"]) for each in dashboard["annotations"]["list"]]
 
 
+def filled(text, values):
+    return re.sub(r"\$(\w+)", lambda match: values[match[1]], text)
+
+
 def named_metrics():
     """The served metrics that a rule or a dashboard names."""
     texts = [RULES_FILE.read_text()]

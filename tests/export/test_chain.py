@@ -12,7 +12,7 @@ import yaml
 
 from monitor.cli import main
 from tests.daemon.process import Gapwatch
-from tests.export.dashboards import DASHBOARDS, RULES_FILE, named_metrics, queries, variables
+from tests.export.dashboards import DASHBOARDS, RULES_FILE, filled, named_metrics, queries, variables
 from tests.services import wait_until
 from tests.services.process import ROOT
 from tests.services.prometheus import Alertmanager, Prometheus
@@ -77,10 +77,6 @@ def test_the_demo_serves_every_named_metric_within_two_minutes(chain):
         time.sleep(1)
     on_kafka = {name for name in named_metrics() if name.startswith("gapwatch_kafka_")}
     chain.daemon.wait_for(lambda metrics: on_kafka <= set(re.findall(r"^\w+", metrics.text, re.MULTILINE)))
-
-
-def filled(text, values):
-    return re.sub(r"\$(\w+)", lambda match: values[match[1]], text)
 
 
 def chosen_values(server, dashboard):
