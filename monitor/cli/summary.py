@@ -82,19 +82,19 @@ def _findings(view: View) -> None:
         _rest(unjudged, MOST_UNJUDGED)
         say()
     if not raised:
-        blind = any(each.attribute == "all" for each in unjudged)
+        blind = any(each.blinds for each in unjudged)
         say("No findings, but not every criterion could be judged." if blind else "No findings.", "bold")
         return
     say(counted(len(raised), "finding"), "bold")
     for each in raised[:MOST_FINDINGS]:
-        paragraph(f"{each.kind}: {each.message}", "" if each.closed else "red")
+        paragraph(f"{each.kind}: {each.sentence}", "" if each.closed else "red")
         for line in _remarks(each, timed=bool(view.time)):
             paragraph(line, "dim", indent=4)
     _rest(raised, MOST_FINDINGS)
 
 
 def _remarks(finding: Told, *, timed: bool) -> list[str]:
-    lines = []
+    lines = [f"Likely cause: {cause}." for cause in finding.causes]
     if timed:
         end = f"closed {moment(finding.closed)}, as {finding.reason}" if finding.closed else "still open"
         lines.append(f"Opened {moment(finding.opened)}; {end}.")

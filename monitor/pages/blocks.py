@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-# `points` is a difference of shares, and `change` one of numbers. A `small` number has more decimals.
-# A `time` is in milliseconds.
-Unit = Literal["text", "count", "share", "points", "number", "small", "change", "seconds", "time"]
+# `points` is a difference of shares, and `change` one of amounts, which may have any size. A `small` number
+# has more decimals. A `time` is in milliseconds.
+Unit = Literal["text", "count", "share", "points", "number", "small", "amount", "change", "seconds", "time"]
 
 
 class Estimate(Struct):

@@ -1,10 +1,12 @@
 """The part of making a page that needs the engine. It is small, as the daemon stops reading meanwhile."""
 
 from collections.abc import Iterator, Sequence
+from math import nan
 
 from monitor.arrays import ratio
 from monitor.catalogue import Metric, Samples, each
 from monitor.engine.model import Model
+from monitor.findings.detectors.regression import AMOUNT
 from monitor.pages.figures import Figures
 from monitor.pages.findings import Told
 from monitor.pages.view import View
@@ -19,7 +21,9 @@ _GROUP_DISTRIBUTION = Metric("group_distribution", "A drifted group's share in e
 
 def view_of(model: Model, window: Window, figures: Figures, findings: Sequence[Told], time: int) -> View:
     name = window.labels["window"]
-    return View(model.name, model.config, name, time, figures, window.slices, window.baselines, findings)
+    [(_, amount)] = model.book.state.measured.get(AMOUNT.name, [({}, model.config.fairness.amount or nan)])
+    parts = figures, window.slices, window.baselines, findings
+    return View(model.name, model.config, name, time, *parts, amount=amount)
 
 
 def page_samples(window: Window, findings: Sequence[Told]) -> Iterator[Samples]:

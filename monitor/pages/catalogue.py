@@ -5,6 +5,7 @@ from collections.abc import Callable
 from monitor.pages.blocks import Section, Table
 from monitor.pages.sections import (
     calibration,
+    cohorts,
     drift,
     estimates,
     gaps,
@@ -25,13 +26,14 @@ SECTIONS: list[Callable[[View], Section | None]] = [
     estimates.section,
     timeline.section,
     rates.section,
-    versions.section,
-    review.section,
-    twins.section,
+    cohorts.section,
     drift.section,
     joint.section,
     proxies.section,
     calibration.section,
+    versions.section,
+    review.section,
+    twins.section,
     labels.section,
     pipeline.section,
 ]

@@ -3,7 +3,7 @@
 from monitor.config.events import for_role
 from monitor.config.model import ModelConfig
 from monitor.findings.criteria import judged_rates
-from monitor.pages.view import rate_name
+from monitor.findings.wording import rate_name
 
 OF_CLASSES = {
     "Selection rate": "The share of predictions that are positive.",

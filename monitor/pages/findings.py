@@ -10,12 +10,14 @@ from msgspec import Struct, structs
 from monitor.findings.book import BookState
 from monitor.findings.finding import Key
 from monitor.findings.kinds import KINDS
-from monitor.findings.wording import RATE_NAMES
+from monitor.findings.wording import rate_name
 from monitor.tally.slices import Slice
 from monitor.times import SECOND, iso
 
 KEY = ("version", "kind", "attribute", "group", "subject")
-_OF_RATES = ("fairness_gap", "estimated_fairness_gap", "performance_drop")
+_OF_RATES = ("fairness_gap", "estimated_fairness_gap", "review_gap", "concept_drift", "performance_drop")
+# Subjects that the kind's name already says.
+_UNSAID = ("", "all", "label", "features", "coverage")
 _URGENCY = ("page", "ticket", "info")
 
 
@@ -52,19 +54,34 @@ class Told(Struct):
 
     @property
     def title(self) -> str:
-        subject = RATE_NAMES.get(self.subject, self.subject) if self.kind in _OF_RATES else self.subject
+        subject = rate_name(self.subject) if self.kind in _OF_RATES else self.subject
         parts = [
             self.kind.replace("_", " ").capitalize(),
             f" in {self.who}" * bool(self.who),
             f", version {self.version}" * (self.version != "all"),
-            f": {subject}" * (subject not in ("", "all", self.attribute)),
+            f": {subject}" * (subject not in (*_UNSAID, self.attribute)),
         ]
         return "".join(parts)
 
     @property
     def is_alarm(self) -> bool:
         """False where it only says that something cannot be judged."""
-        return self.kind not in KINDS or KINDS[self.kind].notifies
+        notifies = self.kind not in KINDS or KINDS[self.kind].notifies
+        return notifies and (self.severity != "info" or self.follows is not None)
+
+    @property
+    def blinds(self) -> bool:
+        """Whether it says that a criterion cannot be judged for any group."""
+        return (self.kind, self.attribute, self.closed) == ("insufficient_data", "all", None)
+
+    @property
+    def causes(self) -> list[str]:
+        return [cause["text"] for cause in self.evidence.get("causes", ())]
+
+    @property
+    def sentence(self) -> str:
+        """The message, for where the causes are listed apart."""
+        return self.message.replace(f"; likely cause: {self.causes[0]}", "") if self.causes else self.message
 
 
 def open_now(model: str, book: BookState) -> list[Told]:

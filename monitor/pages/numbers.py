@@ -45,7 +45,9 @@ def _number(value: float, unit: Unit, decimals: int) -> str:
     sign = "+" if unit == "change" else ""
     if unit == "count" or abs(value) >= 1000:
         return f"{value:{sign},.0f}"
-    return f"{value:{sign}.3f}" if abs(value) < 10 else f"{value:{sign}.1f}"
+    if unit == "number" and abs(value) < 1:
+        return f"{value:z.3f}"
+    return f"{value:{sign}.1f}" if abs(value) >= 10 else f"{value:{sign}#.3g}"
 
 
 def tick(value: float, unit: Unit) -> str:

@@ -12,7 +12,6 @@ from markupsafe import Markup
 
 from monitor.pages import numbers, plots
 from monitor.pages.blocks import Estimate
-from monitor.pages.view import rate_name
 from monitor.words import printable
 
 
@@ -49,7 +48,6 @@ def _templates() -> Environment:
         "written": numbers.written,
         "decimals": numbers.decimals_for,
         "tick": numbers.tick,
-        "rate_name": rate_name,
         "moment": moment,
     }
     environment.tests |= {

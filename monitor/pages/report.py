@@ -11,8 +11,9 @@ from msgspec import Struct
 
 from monitor.catalogue import Samples
 from monitor.engine.model import Model
+from monitor.findings.criteria import judged_rates
 from monitor.ledger.versions import ALL
-from monitor.pages import render
+from monitor.pages import render, steps
 from monitor.pages.blocks import Column, Section, Table
 from monitor.pages.capture import page_samples, view_of
 from monitor.pages.catalogue import sections
@@ -24,25 +25,11 @@ from monitor.pages.status import State, counted
 from monitor.pages.view import View
 from monitor.stats import drift
 from monitor.stats.catalogue import statistics
+from monitor.stats.versions import compare
 from monitor.tally.sheet import Pace
-from monitor.times import DAY, HOUR, MINUTE, SECOND, WEEK, ceil_to, floor_to, iso, moment
+from monitor.times import DAY, SECOND, iso, moment
 
 ROOM = (500, 100)
-# A plot has at most this many points, and fewer while one would have too few predictions.
-MOST_STEPS, FEWEST_STEPS, ROWS_PER_STEP = 60, 12, 2000
-# A part of a step, at either end of the span, that is too little to be plotted.
-SLIVER = 0.05
-_STEPS = (
-    5 * MINUTE,
-    20 * MINUTE,
-    HOUR,
-    3 * HOUR,
-    6 * HOUR,
-    12 * HOUR,
-    DAY,
-    2 * DAY,
-    *(n * WEEK for n in (1, 2, 4, 13, 52)),
-)
 # Stands for a column that an audit was not given, so that one called `prediction` is not read by chance.
 NO_COLUMN = "no such column"
 _AUDITED = {
@@ -165,7 +152,7 @@ def _report(
         state, headline = "findings", counted(len(raised), "finding")
     elif problems:
         headline = "No findings, but the span was not fully watched"
-    elif any(each.attribute == "all" and not each.closed for each in unjudged):
+    elif any(each.blinds for each in unjudged):
         headline = "No findings, but not every criterion could be judged"
     else:
         state, headline = "ok", "No findings"
@@ -182,39 +169,24 @@ def _lasted(finding: Told, start: int, end: int) -> bool:
 def _view(
     model: Model, start: int, end: int, findings: list[Told], min_count: int, totals: Sequence[Samples]
 ) -> View:
-    levels = model.tallies.levels
-    runs = levels.cover(start, end, DAY)
-    window, *versions = (
-        model.window("span", runs, name, min_count)
-        for name in (ALL, *(it.name for it in model.codebook.versions.live))
-    )
-    figures = Figures([*totals, *page_samples(window, findings)])
-    for each in (window, *versions):
-        figures.add(statistics(each))
+    runs, versions = model.tallies.levels.cover(start, end, DAY), model.codebook.versions
+    windows = {
+        it: model.window("span", runs, it, min_count) for it in (ALL, *(it.name for it in versions.live))
+    }
+    window, rates = windows[ALL], judged_rates(model.config)
+    figures = Figures([*totals, *statistics(window), *page_samples(window, findings)])
+    for each in (it for it in versions.live if windows[it.name].has_rows):
+        figures.add(statistics(windows[each.name]))
+        if (before := versions.before(each)) and rates:
+            figures.add(compare(windows[each.name], windows[before.name], rates))
     if window.reference["decisions"][0].sum() >= min_count:
         figures.add(drift.reference_samples(window.reference, model.name))
-    width = _step(model, start, end, int(window["decisions"][0].sum()))
-    origin, steps = floor_to(start, min(width, DAY)), []
-    for time in range(origin, end, width):
-        until = min(time + width, ceil_to(end, min(width, DAY)))
-        covered = (min(time + width, end) - max(time, start)) / width
-        if covered > SLIVER:
-            step = model.window("span", levels.cover(time, until), min_count=min_count)
-            view = view_of(model, step, Figures(statistics(step)), (), time)
-            steps.append((time, replace(view, covered=covered)))
-    return replace(view_of(model, window, figures, findings, end - 1), room=ROOM, steps=steps)
-
-
-def _step(model: Model, start: int, end: int, rows: int) -> int:
-    floors = model.tallies.levels.floors(Pace.HOURS)
-    most = min(max(rows // ROWS_PER_STEP, FEWEST_STEPS), MOST_STEPS)
-    usable = (
-        step
-        for step in _STEPS
-        if step >= DAY
-        or any(step % width == 0 and floor <= floor_to(start, step) for width, floor in floors.items())
+    return replace(
+        view_of(model, window, figures, findings, end - 1),
+        room=ROOM,
+        steps=steps.over_time(model, start, end, min_count),
+        cohorts=steps.cohorts(model, start, end, min_count),
     )
-    return next((step for step in usable if end - start <= most * step), _STEPS[-1])
 
 
 def _outages(entries: Sequence[Mapping[str, Any]], start: int, end: int) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Literal
 
 from msgspec import Struct
@@ -13,6 +14,7 @@ from monitor.pages.capture import page_samples, view_of
 from monitor.pages.catalogue import sections
 from monitor.pages.figures import Figures
 from monitor.pages.findings import Told, alarms, open_now, urgency
+from monitor.pages.steps import recent_cohorts
 from monitor.pages.trouble import OF_MODEL, OF_MONITOR, trouble
 from monitor.pages.view import View
 from monitor.times import SECOND, iso, moment
@@ -97,7 +99,8 @@ class Snapshot:
             window = model.window(name, runs, min_count=min_count)
             self._figures.add(page_samples(window, findings))
             views[name] = view_of(model, window, self._figures, findings, model.now)
-        return views
+        cohorts = recent_cohorts(model, views[views[name].longest().window], min_count)
+        return {name: replace(view, cohorts=cohorts) for name, view in views.items()}
 
     def _usual(self, model: str) -> View:
         """The window of middling length, or the first longer one that has predictions."""
@@ -122,7 +125,7 @@ class Snapshot:
             says = "Not known"
         elif view.sizes[0] == 0:
             says = f"No predictions in the last {view.window}" if view.time else "No events yet"
-        elif any(each.attribute == "all" for each in findings):
+        elif any(each.blinds for each in findings):
             says = "No findings, but not every criterion can be judged"
         else:
             state, says = "ok", "No open findings"

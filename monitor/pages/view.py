@@ -1,7 +1,7 @@
 """What a section is given: one model's figures over one window. It holds nothing that the engine changes."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, cast
 
@@ -11,7 +11,6 @@ from monitor.arrays import Floats, Ints
 from monitor.config.model import ModelConfig
 from monitor.findings.criteria import Tolerances, judged_rates
 from monitor.findings.look import Look
-from monitor.findings.wording import RATE_NAMES
 from monitor.ledger.versions import ALL
 from monitor.pages.blocks import Column, Estimate, Table, Unit
 from monitor.pages.figures import Figures
@@ -19,6 +18,7 @@ from monitor.pages.findings import Told
 from monitor.stats.rates import RATES, of_baseline
 from monitor.tally.slices import SliceList
 
+_INITIALS = ("tpr", "fpr", "ppv", "npv", "mae", "rmse", "ks")
 GROUP = Column("name", "Group")
 
 
@@ -34,8 +34,11 @@ class View:
     findings: Sequence[Told]
     # The most groups that a block lists, and the most intersections.
     room: tuple[int, int] = (40, 12)
-    # In a report: the parts of the window in order of time, each with its start.
-    steps: Sequence[tuple[int, "View"]] = field(default_factory=tuple)
+    # A regression model's tolerance.
+    amount: float = np.nan
+    # The parts of a report's span, and the predictions by when they were made. Their `time` is their start.
+    steps: Sequence["View"] = ()
+    cohorts: Sequence["View"] = ()
     # For such a step: the share of it that lies within the report's span.
     covered: float = 1.0
 
@@ -75,6 +78,11 @@ class View:
         """The rates that the criteria compare."""
         return judged_rates(self.config)
 
+    def longest(self) -> "View":
+        """Statistics that need much data are kept for the longest window alone."""
+        lengths = self.config.window_lengths
+        return replace(self, window=max(lengths, key=lengths.__getitem__)) if self.window in lengths else self
+
     def measures(self, rate: str) -> bool:
         return not np.isnan(self.values("gap", rate=rate)).all()
 
@@ -84,13 +92,17 @@ class View:
             :1
         ]
 
-    def tolerance(self, rate: str) -> list[tuple[float, float]]:
+    def tolerance(self, rate: str, level: str = "rate") -> list[tuple[float, float]]:
         """[slice]: the gaps that are no finding. NaN for a rate that no criterion compares."""
         if rate not in self.judged:
             return [(np.nan, np.nan)] * len(self.slices)
-        theirs = of_baseline(self.values("rate", rate=rate)[:, None], self.baselines)
+        theirs = of_baseline(self.values(level, rate=rate)[:, None], self.baselines)
         # Of a look, tolerances need only the config and the time.
-        fall, rise = Tolerances(cast(Look, self), self.slices.slices, [rate])(theirs)
+        tolerances = Tolerances(cast(Look, self), self.slices.slices, [rate])
+        if self.config.task == "regression":
+            fall = rise = np.fmax(self.amount, tolerances.accepted)
+        else:
+            fall, rise = tolerances(theirs)
         return list(zip((-fall[:, 0]).tolist(), rise[:, 0].tolist(), strict=True))
 
     def about(self, *kinds: str, subject: str | None = None, version: str = ALL) -> dict[int, list[Told]]:
@@ -165,28 +177,19 @@ class View:
         return {(own["attribute"], own["group"]): i for i, own in enumerate(self.slices.labels)}
 
 
-def rate_name(rate: str) -> str:
-    """
-    >>> rate_name("tpr"), rate_name("tpr:cat")
-    ('true positive rate', 'true positive rate for cat')
-    """
-    base, _, of_class = rate.partition(":")
-    return RATE_NAMES.get(base, base.replace("_", " ")) + (f" for {of_class}" if of_class else "")
-
-
 def short_name(rate: str) -> str:
     """
     >>> short_name("tpr:cat"), short_name("selection"), short_name("mean_error")
     ('TPR for cat', 'Selection', 'Mean error')
     """
     base, _, of_class = rate.partition(":")
-    name = base.upper() if len(base) <= 4 and base != "mean" else base.replace("_", " ").capitalize()
+    name = base.upper() if base in _INITIALS else base.replace("_", " ").capitalize()
     return name + (f" for {of_class}" if of_class else "")
 
 
 def rate_units(rate: str) -> tuple[Unit, Unit]:
     """That of the rate, and that of its gaps."""
-    return ("share", "points") if rate.partition(":")[0] in RATES else ("number", "change")
+    return ("share", "points") if rate.partition(":")[0] in RATES else ("amount", "change")
 
 
 def _defined(cell: Any) -> bool:

@@ -17,7 +17,8 @@ MEASURES = [
 ]
 
 
-def section(view: View) -> Section:
+def section(shown: View) -> Section:
+    view = shown.longest()
     flagged = view.about("concept_drift") | view.about("fairness_gap", subject="calibration")
     blocks: list[Block] = [*_curves(view, list(flagged))]
     for block in blocks[SHOWN:]:
@@ -27,7 +28,9 @@ def section(view: View) -> Section:
         "calibration",
         "Calibration",
         "Across, the mean score in each tenth of its range; up, the share that turned out positive. On the "
-        "diagonal, scores are true probabilities. A small group strays from it by chance.",
+        "diagonal, scores are true probabilities. A small group strays from it by chance."
+        + f" Over the last {view.window}."
+        * (view.window != shown.window),
         [*blocks, view.table("Calibration by group", columns, flagged=flagged, folded=True)],
     )
 

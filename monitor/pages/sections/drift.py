@@ -1,14 +1,14 @@
 """How far the score, the decision and each input are from the reference."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from monitor.arrays import Floats, ratio
 from monitor.pages.blocks import Bars, Block, Column, Section, Table
 from monitor.pages.capture import DRIFT_KINDS
-from monitor.pages.view import View
+from monitor.pages.view import View, short_name
 
 SHOWN = 8
 COLUMNS = [
@@ -48,7 +48,12 @@ def section(view: View) -> Section | None:
         chart.folded = True
     rows = [_row(view, name, psi[name]) | {"finding": bool(flagged[name])} for name in names]
     note = "A small group has a large PSI by chance, so the furthest is the one most beyond chance."
-    blocks: list[Block] = [*charts, Table(COLUMNS, rows, title="Every column", note=note, folded=True)]
+    blocks: list[Block] = [
+        *charts,
+        Table(COLUMNS, rows, title="Every column", note=note, folded=True),
+        _on_request(view, "Other distances", "drift", view.config.drift.statistics, names),
+        _on_request(view, "Summaries", "column_summary", view.choices("column_summary", "statistic"), names),
+    ]
     learning = view.total("reference_ready") == 0
     return Section(
         "drift",
@@ -58,6 +63,15 @@ def section(view: View) -> Section | None:
         blocks,
         "The reference is still being learnt, so drift raises no findings yet." if learning else "",
     )
+
+
+def _on_request(view: View, title: str, metric: str, statistics: Sequence[str], names: list[str]) -> Table:
+    columns = [COLUMNS[0], *(Column(it, short_name(it), "amount") for it in statistics)]
+    rows = [
+        {"column": name} | {it: float(view.values(metric, column=name, statistic=it)[0]) for it in statistics}
+        for name in names
+    ]
+    return Table(columns, rows if statistics else [], title=title, folded=True)
 
 
 def _shares(view: View, metric: str, **labels: str) -> dict[str, dict[str, float]]:

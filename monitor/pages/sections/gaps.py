@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from monitor.findings.wording import rate_name
 from monitor.pages.blocks import Block, GapRow, Gaps, Section
-from monitor.pages.view import View, rate_name, rate_units, short_name
+from monitor.pages.view import View, rate_units, short_name
 
 MOST_RATES = 6
 
@@ -48,7 +49,7 @@ def panels(view: View, gap: str, level: str, kind: str, rates: list[str]) -> Ite
     rates = sorted(rates, key=lambda rate: not view.about(kind, subject=rate))
     for rank, rate in enumerate(rates):
         gaps, levels = view.estimates(gap, rate=rate), view.values(level, rate=rate).tolist()
-        tolerance, flagged = view.tolerance(rate), view.about(kind, subject=rate)
+        tolerance, flagged = view.tolerance(rate, level), view.about(kind, subject=rate)
         # It tells of a group's size, so it is withheld with the rate.
         detectable = np.where(np.isnan(levels), np.nan, view.values(f"detectable_{gap}", rate=rate)).tolist()
         for crossed in (False, True):

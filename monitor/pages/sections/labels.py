@@ -3,7 +3,7 @@
 from monitor.pages.blocks import Column, Section
 from monitor.pages.view import View
 
-DELAYS = {"median": "Median delay", "p90": "90% within", "mean": "Mean delay"}
+DELAYS = {"median": "Median delay", "p90": "90% within"}
 
 
 def section(view: View) -> Section | None:

@@ -10,7 +10,8 @@ NOTABLE = 0.05
 COLUMNS = [Column("column", "Column"), Column("strength", "Reveals", "share")]
 
 
-def section(view: View) -> Section:
+def section(shown: View) -> Section:
+    view = shown.longest()
     blocks: list[Block] = []
     for attribute in view.config.groups:
         found = sorted(view.series("proxy_strength", attribute=attribute), key=lambda each: -each[1])
@@ -32,7 +33,9 @@ def section(view: View) -> Section:
         "proxies",
         "Proxies",
         "How much of the uncertainty about a protected attribute each column removes, from 0% to 100%, less "
-        "what chance would give. A model that never sees the attribute can still act on it through a proxy.",
+        "what chance would give. A model that never sees the attribute can still act on it through a proxy."
+        + f" Over the last {view.window}."
+        * (view.window != shown.window),
         blocks,
         seen and f"{seen} So the model is not group-unaware.",
     )

@@ -20,11 +20,17 @@ def section(view: View) -> Section | None:
         base, _, of_class = rate.partition(":")
         column = Column(rate, short_name(base), rate_units(rate)[0])
         by_class.setdefault(of_class, []).append((column, view.estimates("rate", rate=rate)))
+    for outcome in view.choices("confusion", "outcome"):
+        base, _, of_class = outcome.partition(":")
+        if of_class:
+            column = Column(outcome, base.upper(), "count")
+            by_class[of_class].append((column, view.values("confusion", outcome=outcome)))
     overall = by_class.pop("")
     counts = [
         *(
             (Column(it, it.upper(), "count"), view.values("confusion", outcome=it))
             for it in view.choices("confusion", "outcome")
+            if view.config.task == "binary"
         ),
         (Column("f1", "F1", "number"), view.values("f1")),
         (Column("roc_auc", "ROC AUC", "number"), view.values("roc_auc")),
@@ -42,6 +48,8 @@ def section(view: View) -> Section | None:
     return Section(
         "rates",
         "Rates",
-        "With 95% intervals. Predictions count when they were made, and labels when they became known.",
+        "With 95% intervals. Predictions count when they were made, and labels when they became known."
+        if view.time
+        else "With 95% intervals.",
         blocks,
     )

@@ -2,8 +2,9 @@
 
 from typing import Any
 
+from monitor.findings.wording import rate_name
 from monitor.pages.blocks import Block, Column, Section
-from monitor.pages.view import View, rate_name
+from monitor.pages.view import View
 
 
 def section(view: View) -> Section:

@@ -3,9 +3,10 @@
 from fnmatch import fnmatchcase
 from typing import Any
 
+from monitor.findings.wording import rate_name
 from monitor.ledger.versions import ALL
 from monitor.pages.blocks import Block, Column, Section
-from monitor.pages.view import View, rate_name, rate_units
+from monitor.pages.view import View, rate_units
 
 SHOWN = 2
 
