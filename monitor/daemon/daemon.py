@@ -23,6 +23,7 @@ from monitor.daemon.pages import build_pages
 from monitor.daemon.pipeline import Pipeline, check_runnable
 from monitor.daemon.source import Source
 from monitor.errors import Failure, UserError
+from monitor.findings.kinds import KINDS
 from monitor.kafka import Unreachable, read_recent
 from monitor.kafka.libraries import open_client
 from monitor.reference.handover import serve_requests
@@ -241,4 +242,8 @@ def _check_broker(old: Settings, new: Settings) -> None:
 
 
 def _log_finding(model: str, entry: dict[str, Any]) -> None:
-    log.info("%s: %s %s at %s: %s", model, entry["kind"], entry["state"], entry["time"], entry["message"])
+    # Notices of thin evidence are many, and would use up the findings' share of the log.
+    level = logging.INFO if KINDS[entry["kind"]].notifies else logging.DEBUG
+    log.log(
+        level, "%s: %s %s at %s: %s", model, entry["kind"], entry["state"], entry["time"], entry["message"]
+    )

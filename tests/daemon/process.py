@@ -59,7 +59,12 @@ class Gapwatch(Service):
         self.process.send_signal(signal.SIGHUP)
 
     def command(self):
-        return [*self.program, *self.arguments]
+        return [
+            "env",
+            f"TMPDIR={self.folder}",
+            *self.program,
+            *self.arguments,
+        ]  # a killed demo leaves its state
 
     def run_to_its_end(self):
         """For a start that should be refused."""

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from monitor.cli import main
 from tests.daemon.process import Gapwatch
 from tests.services import require
 from tests.services.process import Unavailable
@@ -75,3 +76,19 @@ def test_a_disk_that_is_really_full(config, traffic, small_disk, tmp_path):
         assert_explained(refused.stderr, "cannot be written", "No space left")
         (small_disk / "other").unlink()
         traffic.check(daemon.start())
+
+
+def test_a_backup_of_a_running_daemon_replaces_a_damaged_state(config, traffic, gapwatch, tmp_path):
+    daemon = gapwatch(config())
+    where = [str(tmp_path / "backup"), f"--config={daemon.config_file}"]
+    traffic.send(500)
+    daemon.wait_for_events(traffic.sent.total())
+    traffic.send(500)
+    assert main(["state", "backup", *where]) == 0
+    traffic.send(500)
+    traffic.check(daemon)
+    daemon.kill()
+    max((tmp_path / "state").glob("db/*.log")).unlink()
+    assert_explained(daemon.run_to_its_end().stderr, "is damaged")
+    assert main(["state", "restore", *where]) == 0
+    traffic.check(daemon.start())
