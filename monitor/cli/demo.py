@@ -1,8 +1,8 @@
 """Run the whole daemon on a simulated stream, with no broker and no config.
 
-A fair credit model runs at 20 simulated minutes a second. After ten seconds it begins to refuse good
-applicants of one group of 6%, which the overall numbers hardly show. It is mended and breaks again every
-ten minutes, for as long as the demo runs. Nothing is kept afterwards.
+A fair credit model runs at 20 simulated minutes a second. After ten seconds a new version goes out, which
+refuses good applicants of one group of 6%. The overall numbers hardly show it. It is mended and breaks again
+every ten minutes, for as long as the demo runs. Nothing is kept afterwards.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from monitor.cli.options import whole_number
 from monitor.errors import UserError
 from monitor.simulate.population import MODEL, SMALL_ATTRIBUTE, SMALL_GROUP, model_config
-from monitor.times import DAY, HOUR, MINUTE, SECOND, floor_to
+from monitor.times import HOUR, MINUTE, SECOND, floor_to
 
 if TYPE_CHECKING:
     from monitor.config.settings import Settings
@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> None:
             daemon.announce = lambda model, entry: _announce(entry, url)
             say("A simulated credit model, fair to every group, at 20 minutes a second.", "bold")
             group = f"{SMALL_ATTRIBUTE}={SMALL_GROUP}"
-            say(f"In {FAULT_AFTER // SECOND} seconds it starts to fail one group of 6%: {group}.")
+            say(f"In {FAULT_AFTER // SECOND} seconds a new version starts to fail one group of 6%: {group}.")
             say()
             say(f"  Status page  {url}/")
             say(f"  Metrics      {url}/metrics")
@@ -71,7 +71,8 @@ def _workload(seed: int, start: int) -> Workload:
         Episode(fault, breaks, breaks + FAULT_LASTS * SPEED, FAULT_EVERY * SPEED)
         for fault in ("tpr-drop", "feature-shift")
     )
-    return Workload(seed, PER_DAY, start, 30 * MINUTE, version_every=25 * DAY, episodes=episodes)
+    versions = {"version_every": FAULT_EVERY * SPEED, "version_age": (FAULT_EVERY - FAULT_AFTER) * SPEED}
+    return Workload(seed, PER_DAY, start, 30 * MINUTE, episodes=episodes, **versions)
 
 
 def _settings(args: argparse.Namespace, folder: Path, workload: Workload) -> Settings:

@@ -29,6 +29,7 @@ from monitor.engine.engine import Engine
 from monitor.errors import UserError
 from monitor.export import policy
 from monitor.kafka import DeadLetters, Gap, Partition, Reader
+from monitor.ledger.intake import UNKNOWN_CLASS
 from monitor.pages.periods import Recorder
 from monitor.state.store import Store
 from monitor.times import iso
@@ -119,7 +120,7 @@ class Pipeline:
         # Models that share a topic may each reject the same record.
         copied: set[tuple[Partition, int, str]] = set()
         for part in released:
-            if not (rejections := part.events.rejections):
+            if not (rejections := self._rejections(part)):
                 continue
             counts = ", ".join(
                 f"{count} {why}" for why, count in Counter(why for _, why in rejections).items()
@@ -133,6 +134,14 @@ class Pipeline:
                 new = [(row, why) for row, why in rejections if (partition, offsets[row], why) not in copied]
                 copied.update((partition, offsets[row], why) for row, why in new)
                 self._dead_letters.send(part.batch, [row for row, _ in new], [why for _, why in new])
+
+    def _rejections(self, part: Released) -> list[tuple[int, str]]:
+        """Once per record. Which classes are known is decided only as the events are fed."""
+        events = part.events
+        if not events.frame.height:
+            return events.rejections
+        unknown = events.frame["record"].filter(self.engine.models[part.model].unknown_classes(events))
+        return sorted((dict.fromkeys(unknown, UNKNOWN_CLASS) | dict(events.rejections)).items())
 
 
 def check_runnable(settings: Settings) -> None:

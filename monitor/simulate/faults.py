@@ -88,8 +88,8 @@ def new_category(rows: DataFrame) -> Columns:
 
 @_fault
 def flipped_labels(rows: DataFrame) -> Columns:
-    """Every label is the opposite of the truth."""
-    return {"label": 1 - rows["label"]}
+    """In a group of 6%, every label is the opposite of the truth."""
+    return {"label": (1 - rows["label"]).zip_with(_small(rows), rows["label"])}
 
 
 @_fault

@@ -47,6 +47,8 @@ class Workload:
     # How long each of the versions v1, v2, ... serves. Without it, events name no version.
     version_every: int | None = None
     episodes: tuple[Episode, ...] = ()
+    # How long v1 had served before the start.
+    version_age: int = 0
 
     def rows(self, start: int, end: int) -> pl.DataFrame:
         """The predictions made from `start` until before `end`, each with its label, or null.
@@ -66,7 +68,8 @@ class Workload:
             label=pl.when(pl.col("reported") < self.label_share).then("label"),
         )
         if self.version_every:
-            rows = rows.with_columns(version=pl.format("v{}", age // self.version_every + 1))
+            number = (age + self.version_age) // self.version_every + 1
+            rows = rows.with_columns(version=pl.format("v{}", number))
         for episode in self.episodes:
             if (hit := episode.covers(rows["time"])).any():
                 changed = FAULTS[episode.fault].change(rows)

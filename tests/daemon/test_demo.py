@@ -9,6 +9,7 @@ def test_the_demo_names_the_group_that_fails(gapwatch, monkeypatch, tmp_path):
     metrics = demo.wait_for(lambda metrics: metrics.find("finding", kind="fairness_gap", group="asian"), 120)
     wait_until(lambda: "fairness_gap opened" in demo.log.read_text())
     assert f"http://{demo.address}/" in demo.log.read_text()
+    assert metrics.find("twin_flip_ratio", group="asian")
     assert "gapwatch_kafka_" not in metrics.text
     assert "<html" in demo.get("/")
     subprocess.run([require("promtool"), "check", "metrics"], input=metrics.text.encode(), check=True)

@@ -95,6 +95,7 @@ def test_bad_events_are_counted_and_copied_and_odd_groups_stay_text(
     odd = ['a"b', "a\nb", "<script>", "a\\", "\ud800x"]
     good = [value for n, sex in enumerate(odd) for value in predictions(range(5 * n, 5 * n + 5), sex=sex)]
     bad = [b"{secret", *predictions(["secret"], timestamp="01-09-2018")]
+    bad += predictions(["secret"], prediction="maybe")
     kafka.produce(topics["predictions"], good[:9] + bad + good[9:] + predictions([99], sex="lonely"))
     kafka.produce(topics["labels"], labels([*range(25), 99]))
     settings, dead = config(), kafka.create_topic()
@@ -103,8 +104,8 @@ def test_bad_events_are_counted_and_copied_and_odd_groups_stay_text(
     daemon = gapwatch(settings)
     server = prometheus(targets=[daemon.address])
 
-    metrics = daemon.wait_for_events(54, model="m")
-    assert metrics.total("rejected_events_total", model="m") == 2
+    metrics = daemon.wait_for_events(55, model="m")
+    assert metrics.total("rejected_events_total", model="m") == 3
     assert metrics.total("rejected_events_total", model="m", reason="ambiguous_time") == 1
     assert metrics.confusion("1h", model="m") == (0, 0, 0, 26)
     assert not metrics.find("confusion", group="lonely"), "one person's outcome is withheld by default"
@@ -112,13 +113,13 @@ def test_bad_events_are_counted_and_copied_and_odd_groups_stay_text(
     query = 'gapwatch_confusion{attribute="sex", window="1h", outcome="tp"} == 5'
     wait_until(lambda: {series["metric"]["group"] for series in server.query(query)} >= set(odd[:4]))
 
-    daemon.wait_for(lambda metrics: metrics.total("kafka_dead_letters_total", result="written") == 2)
+    daemon.wait_for(lambda metrics: metrics.total("kafka_dead_letters_total", result="written") == 3)
     [copies] = read_recent(KafkaConfig(bootstrap_servers=kafka.bootstrap_servers), dead, 9, headers=True)
     reasons = {
         value: dict(headers)["gapwatch.reason"]
         for value, headers in zip(copies.values, copies.headers, strict=True)
     }
-    assert reasons == {bad[0]: b"not_json", bad[1]: b"ambiguous_time"}
+    assert reasons == {bad[0]: b"not_json", bad[1]: b"ambiguous_time", bad[2]: b"unknown_class"}
     assert "ambiguous_time" in daemon.log.read_text()
     assert "secret" not in daemon.log.read_text()
 
@@ -163,6 +164,7 @@ def test_a_reload_changes_the_models_and_a_bad_one_is_refused(kafka, topics, con
     for bad, complaint in (
         (config(treshold=1), "did you mean `threshold`"),
         (broken, "broken.csv"),
+        (config(task="regression"), "task"),
         (config() | {"state_dir": "x"}, "needs a restart"),
         (config() | {"kafka": {"dead_letter_topic": topics["labels"]}}, "which is kafka.dead_letter_topic"),
     ):
