@@ -5,6 +5,7 @@ import json
 import os
 import threading
 from datetime import UTC, datetime
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -299,3 +300,10 @@ def test_a_multiclass_file_needs_predictions(read):
 def test_a_row_of_words_is_not_taken_for_the_header(saved, title, header):
     table = read_table(saved(f"{title}{header}\n0.5,1,a,3\n0.6,true,a,NA\n"))
     assert (table.columns, table.height) == ([name for name in header.split(",") if name], 2)
+
+
+def test_a_damaged_parquet_page_does_not_end_the_process(capfd):
+    """The fuzzer wrote this file. Polars' reader asks for exabytes of memory on it, and aborts."""
+    with pytest.raises(UserError, match="damaged"):
+        read_table(Path(__file__).with_name("damaged.parquet"))
+    assert capfd.readouterr().err == ""
