@@ -24,6 +24,7 @@ Kind = Literal["csv", "jsonl", "parquet"]
 
 @dataclass
 class Source:
+    path: Path
     kind: Kind
     stream: BinaryIO
     on_disk: bool  # so that a library can seek in it
@@ -45,7 +46,7 @@ def opened(path: Path) -> Iterator[Source]:
         with io.BufferedReader(io.FileIO(path), 1 << 16) as file:
             zipped = file.peek(2).startswith(b"\x1f\x8b")
             stream: io.BufferedReader[Any] = io.BufferedReader(_Inflated(file), 1 << 16) if zipped else file
-            yield Source(_kind(path, stream.peek(1 << 12)), stream, path.is_file() and not zipped)
+            yield Source(path, _kind(path, stream.peek(1 << 12)), stream, path.is_file() and not zipped)
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
     except UnicodeDecodeError:
