@@ -36,7 +36,7 @@ def test_audit_gives_propublicas_table(data_dir, tmp_path, capsys):
     assert "+21.4" in next(row for row in rows if row[1:2] == ["African-American"] and "to" in row)
 
 
-@pytest.mark.parametrize("apart", [False, True])
+@pytest.mark.parametrize("apart", [pytest.param(False, marks=pytest.mark.slow), True])
 def test_replay_gives_propublicas_table(data_dir, tmp_path, apart):
     rows = pl.read_csv(data_dir / "compas.csv").rename({"compas_screening_date": "timestamp"})
     (rows.drop("two_year_recid") if apart else rows).write_parquet("predictions.parquet")
@@ -53,7 +53,9 @@ def test_replay_gives_propublicas_table(data_dir, tmp_path, apart):
     assert not (tmp_path / "state").exists()
 
 
-@pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
+@pytest.mark.parametrize(
+    "suffix", ["csv", *(pytest.param(it, marks=pytest.mark.slow) for it in ("jsonl", "parquet"))]
+)
 def test_replay_finds_what_simulate_broke(tmp_path, capsys, suffix):
     assert (
         gapwatch(

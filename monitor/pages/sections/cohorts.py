@@ -33,7 +33,7 @@ def section(view: View) -> Section | None:
     ]
     rates = [rate for rate in view.judged if any(each.measures(rate) for each in view.cohorts)]
     gaps = gap_curves(view, view.cohorts, "gap", "fairness_gap", rates)
-    blocks: list[Block] = [*curves, *sorted(gaps, key=lambda curve: not curve.finding)][:MOST]
+    blocks: list[Block] = [*curves, *sorted(gaps, key=lambda curve: not curve.finding)[:MOST]]
     # With prompt labels, a report's plots over time show the same.
     repeats = view.steps and view.values("label_delay_seconds", statistic="p90")[0] < width / 4000
     for block in blocks[0 if repeats else SHOWN :]:
@@ -42,8 +42,8 @@ def section(view: View) -> Section | None:
     return Section(
         "cohorts",
         "Cohorts",
-        f"Predictions by when they were made, {spell(width)} at a time, with every label that they have by now. "
-        "While a cohort is incomplete, its rates lean towards the outcome that is reported sooner.",
+        f"Predictions by when they were made, {spell(width)} at a time, with every label that they have by "
+        "now. While a cohort is incomplete, its rates lean towards the outcome that is reported sooner.",
         [*blocks, *(_table(view, i) for i in [0, *flagged[:SHOWN]])],
     )
 
