@@ -46,6 +46,7 @@ REFERENCE_READY = declare(
     "reference_ready", "0 while the reference is being learnt, and 1 once it is frozen.", "model"
 )
 REFERENCE_ROWS = declare("reference_rows", "Predictions in the reference so far.", "model")
+LOOKS_AT_ONCE = 64
 
 
 class ModelState(msgspec.Struct):
@@ -122,31 +123,31 @@ class Model:
         until = max(until, self.now)
         self.state.intake.count(batches, unknown_classes, until)
         update = self.ledger.prepare(batch)
-        looks = (
-            self.state.schedule.after(update.changes, self.now, until)[1]
-            if self._rewrites_past(update)
-            else {}
-        )
-        part = np.searchsorted(list(looks), batch.records["arrived"], side="right")
+        looks = list(self.state.schedule.after(update.changes, self.now, until)[1])
+        # A look must not see a correction that came after it. And fine buckets are kept until the looks
+        # that read them are done, so a batch that covers a long time is taken in parts.
+        cuts = looks if self._rewrites_past(update) else looks[LOOKS_AT_ONCE::LOOKS_AT_ONCE]
+        part = np.searchsorted(cuts, batch.records["arrived"], side="right")
         if not part.any():
             self._apply(update, until)
             return
-        # A look must not see a correction that came after it.
-        for position, end in enumerate([*looks, until]):
+        for position, end in enumerate([*cuts, until]):
             self._apply(self.ledger.prepare(batch.take(np.flatnonzero(part == position))), end)
+            self.tallies.prune()
 
     def advance(self, changes: Changes, until: int) -> None:
         """Tally joined rows, and judge the findings on the way to `until`."""
         self.state.schedule, looks = self.state.schedule.after(changes, self.now, until)
-        self.tallies.levels.move_on(until, list(looks), self.reference.habits_from)
+        fine = [time for time, due in looks.items() if due.fine]
+        self.tallies.levels.move_on(until, list(looks), fine, self.reference.habits_from)
         self._tally(changes)
-        for time, young in looks.items():
+        for time, due in looks.items():
             self._tick()
-            self.look(time, thorough=young)
+            self.look(time, thorough=due.young, fine=due.fine)
         self.reference.learn(until)
         self.state.now = until
 
-    def look(self, time: int, *, thorough: bool = False, final: bool = False) -> None:
+    def look(self, time: int, *, thorough: bool = False, fine: bool = True, final: bool = False) -> None:
         """Judge the findings on what happened before `time`."""
         self.reference.learn(time)
         self._looking_at = ceil_to(time, MINUTE)
@@ -164,6 +165,7 @@ class Model:
             time,
             self.state.looked,
             thorough or final,
+            fine,
             final,
         )
         self.book.judge(look, self.reference.state.generation)

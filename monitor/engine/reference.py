@@ -333,7 +333,7 @@ class Reference:
             return Habits()
         scratch = Tallies(TalliesState(), self.config, self.codebook, Space(MemoryStore().meta, b""), Pages())
         scratch.configure(self.state.bins, 0)
-        scratch.levels.move_on(end + habits.LONGEST, [], end - habits.LONGEST)
+        scratch.levels.move_on(end + habits.LONGEST, [], [], end - habits.LONGEST)
         for changes in _in_chunks(rows.where(rows.made >= end - habits.LONGEST)):
             scratch.add(changes, scratch.whole(habits.sheets(scratch)))
         return habits.measure(scratch, int(rows.made.min()), end)

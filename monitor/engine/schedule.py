@@ -4,6 +4,7 @@ The times follow from the events alone, so they do not depend on batch size or o
 """
 
 from collections import Counter
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -12,9 +13,15 @@ from monitor.ledger.records import Changes
 from monitor.times import DAY, HOUR, MINUTE, ceil_to, floor_to
 
 # With this many predictions, or labels, since the last look, the next is at the next multiple of this.
-GRID = ((5000, MINUTE), (500, 5 * MINUTE), (250, HOUR), (1, 6 * HOUR))
+GRID = ((5000, MINUTE), (500, 5 * MINUTE), (250, HOUR), (100, 6 * HOUR), (1, DAY))
 # A stream so young that the new events are this share of all is looked at within a minute.
 YOUNG = 0.1
+
+
+class Due(NamedTuple):
+    young: bool
+    # Whether events came fast enough for spans shorter than an hour to matter.
+    fine: bool
 
 
 class Schedule(msgspec.Struct, frozen=True):
@@ -25,11 +32,8 @@ class Schedule(msgspec.Struct, frozen=True):
     unseen: tuple[int, int] = (0, 0)
     ahead: tuple[dict[int, int], dict[int, int]] = msgspec.field(default_factory=lambda: ({}, {}))
 
-    def after(self, changes: Changes, now: int, until: int) -> tuple["Schedule", dict[int, bool]]:
-        """The schedule once these changes are in and time has reached `until`, and the looks on the way.
-
-        Each look says whether the stream was young then.
-        """
+    def after(self, changes: Changes, now: int, until: int) -> tuple["Schedule", dict[int, Due]]:
+        """The schedule once these changes are in and time has reached `until`, and the looks on the way."""
         ahead = [Counter(minutes) for minutes in self.ahead]
         sides = (changes.fresh, changes.fresh.made), (changes.labelled, changes.labelled.known)
         for minutes, (rows, times) in zip(ahead, sides, strict=True):
@@ -37,14 +41,14 @@ class Schedule(msgspec.Struct, frozen=True):
                 np.maximum(times[rows.sign > 0], now) // MINUTE * MINUTE, return_counts=True
             )
             minutes.update(dict(zip(found.tolist(), counts.tolist(), strict=True)))
-        looks: dict[int, bool] = {}
+        looks: dict[int, Due] = {}
         looked, reached, seen, (predictions, labels) = self.looked, self.reached, self.seen, self.unseen
         ended = sorted(minute for minute in ahead[0].keys() | ahead[1].keys() if minute + MINUTE <= until)
         for minute in [*ended, floor_to(until, MINUTE)]:
             while (
                 reached and (due := _due(looked, reached, seen, unseen := max(predictions, labels))) <= minute
             ):
-                looks[due] = unseen >= YOUNG * seen
+                looks[due] = Due(unseen >= YOUNG * seen, unseen >= GRID[1][0] or due % HOUR > 0)
                 looked, seen, predictions, labels = due, seen + unseen, 0, 0
             if minute + MINUTE <= until:
                 predictions, labels = predictions + ahead[0].pop(minute, 0), labels + ahead[1].pop(minute, 0)

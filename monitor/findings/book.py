@@ -32,6 +32,8 @@ OPEN_FINDINGS = declare("open_findings", "Open findings of each kind.", "model",
 
 # Findings that open within this time of each other, about the same people, are taken to have one cause.
 INCIDENT = DAY
+# An open finding is told afresh when its effect is shown to be this many times as large.
+GROWN = 1.2
 _SEVERITY = {"info": 0, "ticket": 1, "page": 2}
 _GAPS = {"fairness_gap", "estimated_fairness_gap"}
 _RANK = {kind: rank for rank, kind in enumerate(KINDS)}
@@ -128,7 +130,7 @@ class Book:
         for rival in rivals:
             self._close(rival, time, f"it is part of the finding for {claim.key.slice}", spent=False)
         finding = Finding(
-            claim.key, detector, time, claim.facts(), claim.level, claim.strength, generation, time
+            claim.key, detector, time, claim.facts(), claim.level, claim.strength, generation, time, claim.level
         )
         finding.follows = self._leader(finding, time)
         self.state.open.append(finding)
@@ -138,12 +140,17 @@ class Book:
         """An open finding may have grown, or outlived the finding that was its notification."""
         severity = finding.severity
         finding.strength = claim.strength
+        if not KINDS[finding.key.kind].notifies:
+            finding.facts = claim.facts()
         if claim.level * finding.level > finding.level**2:
             finding.level = claim.level
-        if finding.facts.severity == "ticket" and time // HOUR != finding.revisited // HOUR:
-            finding.revisited = time
-            if (facts := claim.facts()).severity == "page":
+        grown = abs(finding.level) > GROWN * abs(finding.level_told)
+        if grown or (finding.facts.severity == "ticket" and time // HOUR != finding.revisited // HOUR):
+            facts, was = claim.facts(), finding.facts
+            finding.revisited, finding.level_told = time, finding.level if grown else finding.level_told
+            if _SEVERITY[facts.severity] + grown > _SEVERITY[was.severity]:
                 finding.facts = facts
+            if finding.facts.severity != was.severity:
                 finding.follows = finding.follows and self._leader(finding, finding.opened)
         if finding.alone_since is not None and claim.shown_since >= finding.alone_since:
             finding.follows, finding.alone_since = self._leader(finding, finding.opened), None

@@ -35,7 +35,9 @@ class Finding(msgspec.Struct):
     level: float = 0.0
     strength: float = 0.0
     generation: int = 0  # of the reference
-    revisited: int = 0  # when its severity was last reconsidered
+    # When its facts were last reconsidered, and its level then.
+    revisited: int = 0
+    level_told: float = 0.0
     # The finding that is the notification for this one, and when that one closed.
     follows: Key | None = None
     alone_since: int | None = None

@@ -25,10 +25,10 @@ _STEP = 5 * MINUTE
 # How many whole buckets back each span starts. Gaps get lengths that grow by about √2.
 _GAP_SPANS = {
     _STEP: (0, 1, 2, 3, 4, 6, 9, 13, 19, 27),
-    HOUR: (3, 4, 6, 8, 11, 16, 23, 32, 45, 64, 90, 128, 180),
+    HOUR: (0, 1, 2, 3, 4, 6, 8, 11, 16, 23, 32, 45, 64, 90, 128, 180),
     DAY: (10, 14, 20, 28, 40, 56, 80, 112, 160, 224, 364),
 }
-_PART_DAY_SPANS = {_STEP: (0, 1, 3, 7, 15), HOUR: (2, 4, 8, 16)}
+_PART_DAY_SPANS = {_STEP: (0, 1, 3, 7, 15), HOUR: (0, 1, 2, 4, 8, 16)}
 _WHOLE_DAY_SPANS = {HOUR: (24, 48, 96, 168), DAY: (14, 28, 56, 112, 224, 364)}
 # How often spans of a day and more are looked at.
 SLOW = 3 * HOUR
@@ -64,6 +64,8 @@ class Look:
     previous_look: int
     # At the start of a stream and at the end of a file, nothing waits for its usual turn.
     thorough: bool
+    # Whether spans shorter than an hour are read. If not, the look is on the hour.
+    fine: bool
     # Nothing comes after this look, so buckets that have not ended can be read.
     final: bool = False
     version: Version | None = None
@@ -115,15 +117,16 @@ class Look:
     def spans(self) -> Spans:
         """Spans that end now, for comparing groups with each other. The long ones wait their turn."""
         lengths = (
-            _GAP_SPANS if self.first_in(SLOW) else {_STEP: _GAP_SPANS[_STEP], HOUR: _GAP_SPANS[HOUR][:7]}
+            _GAP_SPANS if self.first_in(SLOW) else {_STEP: _GAP_SPANS[_STEP], HOUR: _GAP_SPANS[HOUR][:10]}
         )
         return self.over([(self.starts(self.end, lengths), self.end, 0)])
 
     @cached_property
     def hourly_spans(self) -> Spans:
         """As `spans`, for sheets that are kept by the hour."""
-        lengths = {HOUR: (0, 1, 2, *_GAP_SPANS[HOUR]), DAY: _GAP_SPANS[DAY]}
-        return self.over([(self.starts(self.hour, lengths), self.hour, 0)])
+        long = self.first_in(SLOW)
+        lengths = {HOUR: (0, 1, 3, 7, 15, 31, 63, 127), DAY: (10, 20, 40, 80, 160, 364)}
+        return self.over([(self.starts(self.hour, lengths if long else {HOUR: (0, 1, 3)}), self.hour, 0)])
 
     @cached_property
     def reference_spans(self) -> Spans:
@@ -171,7 +174,9 @@ class Look:
 
     def grain(self, time: int) -> int:
         """The finest buckets that are kept this far back."""
-        return _STEP if time > self.time - 3 * HOUR else HOUR if time > self.time - WEEK else DAY
+        if self.fine and time > self.time - 3 * HOUR:
+            return _STEP
+        return HOUR if time > self.time - WEEK else DAY
 
     def between(self, start: int, end: int) -> Spans:
         """One span that holds this time, for sheets that are kept by the minute; none if it is empty."""
@@ -230,7 +235,7 @@ class Look:
                 self.tallies.buckets(sheet, ALL_VERSIONS, Run(width, start, end)).sum(axis=-1), partitions
             )
             estimates.append(found)
-            if freedom > 100:
+            if freedom > 100 or not self.fine:
                 break
         return float(_with_margin(np.array(max(estimates)), 1.5))
 
@@ -239,6 +244,7 @@ class Look:
     ) -> list[int]:
         """Latest first, and no more than one from before the data began."""
         starts: list[int] = []
+        lengths = {width: counts for width, counts in lengths.items() if self.fine or width != _STEP}
         for width, counts in lengths.items():
             for count in counts:
                 start = floor_to(end - offset, width) - count * width

@@ -13,7 +13,8 @@ from monitor.arrays import Floats, Ints, Mask, ratio
 from monitor.findings.look import Look, Spans
 from monitor.stats.cohorts import by_cohort
 from monitor.stats.delay import by_class
-from monitor.stats.visibility import hidden, labels_seen
+from monitor.stats.visibility import hidden
+from monitor.tally.sheet import UNIT
 from monitor.tally.sheets.delays import DELAY_BOUNDS
 from monitor.times import DAY, END_OF_TIME, HOUR, WEEK, ceil_to, floor_to
 
@@ -59,8 +60,9 @@ def cohorts(look: Look, wanted: Iterable[int], earliest: int = 0) -> tuple[Spans
 
 
 def coverage(spans: Spans) -> Floats:
-    """[span, decision]: the share of the population's joined predictions that has a label."""
-    return ratio(labels_seen(spans).sum(axis=-2), spans["decisions"][:, 0] * spans.config.labels.sample)
+    """[span, slice, decision]: the share of the joined predictions that has a label."""
+    seen = spans["weights"][..., :4] / UNIT if "weights" in spans.sheets else spans["outcomes"]
+    return ratio(seen[..., :2] + seen[..., 2:], spans["decisions"] * spans.config.labels.sample)
 
 
 def settled(look: Look) -> tuple[Spans, Mask]:
@@ -69,7 +71,7 @@ def settled(look: Look) -> tuple[Spans, Mask]:
     spans, span_ages = cohorts(look, [age])
     if not len(spans):
         return spans, np.zeros((0, 1, 1), dtype=bool)
-    complete = (~(coverage(spans) < COMPLETE) | spans.derived(hidden)).all(axis=-1)
+    complete = (~(coverage(spans)[:, 0] < COMPLETE) | spans.derived(hidden)).all(axis=-1)
     # Where only some predictions ever get a label, time has to show that no slower ones are on their way.
     waited = (span_ages == age) & (look.time - look.began >= 3 * age)
     return spans, (complete | waited)[:, None, None]

@@ -115,6 +115,10 @@ def scan(
         return
     effect = evidence.effect()
     holds &= np.abs(effect.size) - effect.limit - effect.slack > np.where(known, needed, SURE) * effect.inward
+    # Where the population has the stronger evidence and seems as far out, the trouble is not just a group's.
+    beyond = np.abs(effect.size) > effect.limit + effect.slack
+    everywhere = holds & (evidence.surprise[:, :1] > evidence.surprise) & beyond[:, :1]
+    holds[:, 0] |= everywhere.any(axis=1)
     slices = spans.slices
     for key, finding in ours.items():
         position = slices.position.get(key.slice, len(slices))

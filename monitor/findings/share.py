@@ -15,10 +15,12 @@ LEAST = 20
 
 class LatestShare:
     def __init__(self, counts: Iterable[Sequence[int]], until: int, enough: int) -> None:
-        """From (time, events, bad ones) in order of time: the latest that add up to `enough` events."""
+        """From (time, events, bad ones) latest first: those that add up to `enough` events."""
         self.since = self.total = self.bad = 0
-        for when, events, bad in reversed(list(counts)):
-            if when <= until and self.total < enough:
+        for when, events, bad in counts:
+            if self.total >= enough:
+                break
+            if when <= until:
                 self.since, self.total, self.bad = when, self.total + events, self.bad + bad
         self.bad = min(self.bad, self.total)
 

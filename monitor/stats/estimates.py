@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 from monitor.arrays import Floats, Mask, ratio
 from monitor.catalogue import Samples, each, statistic
@@ -53,24 +54,31 @@ def labelled_scores(reading: Reading) -> tuple[Floats, Floats, Floats]:
 
 
 def curves(reading: Reading) -> Curves:
-    """Each bin's own share. It leans, by the weight of one row, on its neighbours and on the population."""
+    """Isotonic regression within each decision. An empty bin takes after its neighbours and the population."""
     positives, total, size = labelled_scores(reading)
     hits = np.nan_to_num(ratio(positives, total)) * size
     near = _neighbours(size.shape[-1] // 2)
     near_hits, near_size = hits @ near, size @ near
     everyone = (near_hits[..., :1, :] + 1e-9) / (near_size[..., :1, :] + 2e-9)
-    smooth = (near_hits + 3 * everyone) / (near_size + 3)
+    smooth = (near_hits + everyone / 2) / (near_size + 1 / 2)
+    weights = size + 1e-3
+    chance = (hits + 1e-3 * smooth) / weights
+    rising, bins = reading.config.high_score == "positive", size.shape[-1] // 2
+    # The last bin holds the predictions without a score.
+    for curve, weight in zip(chance.reshape(-1, bins)[:, :-1], weights.reshape(-1, bins)[:, :-1], strict=True):
+        curve[:] = isotonic_regression(curve, weights=weight, increasing=rising).x
     rows, of_class = size.sum(axis=-1), hits.sum(axis=-1)
     own = (rows >= LEAST_ROWS) & (np.minimum(of_class, rows - of_class) >= LEAST_OF_A_CLASS)
-    return Curves((hits + smooth) / (size + 1), smooth * (1 - smooth) / (size + 1), own)
+    return Curves(chance, smooth * (1 - smooth) / np.maximum(near_size, 0.2), own)
 
 
 @cache
 def _neighbours(bins: int) -> Floats:
+    """Averages over nearby bins; a little over the other decision's, and over those without a score."""
     place = np.arange(bins)
-    near = np.exp(-np.abs(place - place[:, None]))
-    near[-1, :-1] = near[:-1, -1] = 1e-4  # the last bin holds the predictions without a score
-    return np.asarray(np.kron([[1, 0.01], [0.01, 1]], near))
+    near = np.exp(-np.abs(place - place[:, None]) / 2)
+    near[-1, :-1] = near[:-1, -1] = 1e-4
+    return np.asarray(np.kron([[1, 0.01], [0.01, 1]], near / near.sum(axis=0)))
 
 
 class Estimate:
@@ -102,7 +110,10 @@ class Estimate:
         variance = step**2 * (uncertainty + labels * (positives - squares))
         if sampling:
             variance += rows * negative**2 + 2 * positives * negative * step + squares * step**2
-        return Proportions.as_sure_as(share, ratio(variance.sum(axis=-2), total**2), total)
+        variance = ratio(variance.sum(axis=-2), total**2)
+        if sampling:  # a sample that happens to lack the rare cases shows too little variance
+            variance = np.maximum(variance, ratio(share * (1 - share), 2 * total))
+        return Proportions.as_sure_as(share, variance, total)
 
 
 def estimate(reading: Reading) -> Estimate | None:

@@ -83,7 +83,12 @@ class Reading:
 
     @cached_property
     def reference(self) -> "Reading":
-        return Reading(self.config, self.tallies, self.chosen_baselines, self.tallies.reference)
+        """The same object until the reference changes, so that what is derived from it is kept."""
+        key = tuple(self.chosen_baselines.items()), len(self.slices)
+        if key not in (kept := self.tallies.from_reference):
+            kept.clear()
+            kept[key] = Reading(self.config, self.tallies, self.chosen_baselines, self.tallies.reference)
+        return cast(Reading, kept[key])
 
 
 @dataclass

@@ -1,14 +1,14 @@
 """On request, what each column looks like. The mean and the deviation are exact.
 
 A quantile, the minimum or the maximum is the mean of the values in its cell of the fine grid, so it is within
-2% of the reference's spread, or of its own distance from the reference's median. The distinct count is
-HyperLogLog's (Flajolet et al., 2007), with a standard error of 6.5%.
+2% of the reference's spread, or of its own distance from the reference's median (28% beyond 70 spreads). The
+distinct count is a sketch's (Flajolet and Martin, 1985), with a standard error of about 4%.
 """
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.optimize import brentq
 
 from monitor.arrays import Floats, Ints, ratio
 from monitor.catalogue import Samples, statistic
@@ -55,11 +55,9 @@ class Grid:
 
 
 def distinct(sketch: Ints) -> float:
-    ranks = ((sketch.reshape(REGISTERS, RANKS) > 0) * np.arange(1, RANKS + 1)).max(axis=1)
-    estimate, empty = 0.7183 * REGISTERS**2 / float((0.5**ranks).sum()), int((ranks == 0).sum())
-    return round(
-        REGISTERS * math.log(REGISTERS / empty) if empty and estimate < 2.5 * REGISTERS else estimate
-    )
+    """The number of values that would be expected to fill as many of the sketch's cells."""
+    chances, filled = 0.5 ** np.arange(1, RANKS + 1) / REGISTERS, int((sketch > 0).sum())
+    return round(brentq(lambda count: REGISTERS * (1 - (1 - chances) ** count).sum() - filled, 0, 1e12))
 
 
 def samples(window: Window) -> Iterator[Samples]:

@@ -33,20 +33,19 @@ def shortfall(reading: Reading) -> Floats:
     """[..., decision]: the labels on each, as a part of the fewest expected. NaN if few are expected.
 
     Expectations are within a class of label, so that a delay which depends on the class cannot mislead. They
-    come from the reference. Without one, a model is taken to be no worse than chance, and to make at least a
-    tenth of chance's errors.
+    come from the reference. Without one, they are the least that a working model would give.
     """
     seen, made = labels_seen(reading), reading["decisions"][..., 0, :]
     odds = _odds(made)[..., None, :]
-    expected = odds * np.array([[1, 0.1], [0.1, 1]])
+    expected = _least(odds)
     if not reading.is_reference:
         usual = _odds(reading.reference["decisions"][0])
-        expected = np.where(np.isnan(odds), usual * np.array([[1, 0.1], [0.1, 1]]), expected)
+        expected = np.where(np.isnan(odds), _least(usual), expected)
         known = labels_seen(reading.reference)
         if known.min() >= ENOUGH and not reading.reference.derived(hidden).any():
             expected = _odds(known) * np.fmin(ratio(odds, usual), 1)
     expected = (seen[..., ::-1] * expected).sum(axis=-2)
-    expected = np.fmin(expected, np.where(np.isnan(odds[..., 0, :]), np.inf, made))
+    expected = np.minimum(expected, np.where(made.any(axis=-1, keepdims=True), made, np.inf))
     # Once every case of the other decision has its label, no delay is left to allow for.
     complete = (np.abs(ratio(seen.sum(axis=-2), made) - 1) < 0.005)[..., ::-1] & (made[..., ::-1] >= 200)
     expected = np.where(complete & (seen.sum(axis=-1) > 0).all(axis=-1, keepdims=True), made, expected)
@@ -58,7 +57,12 @@ def hidden(reading: Reading) -> Mask:
     """[..., decision]: those whose outcomes are not seen, by these tallies or by an earlier verdict."""
     if reading.config.task != "binary":
         return np.zeros(2, dtype=bool)
-    found = shortfall(reading) < HIDDEN
+    seen, made = labels_seen(reading).sum(axis=-2), reading["decisions"][..., 0, :]
+    found = (seen < HIDDEN * made) | (made == 0)
+    if found.any() and seen.any():  # seldom, where labels come for everyone
+        found = reading.derived(shortfall) < HIDDEN
+    else:
+        found[...] = False
     if found.ndim > 1:
         found = np.logical_or.accumulate(found)  # a longer span holds the shorter ones
     return found | np.stack([reading.lacks(decision) for decision in DECISIONS], axis=-1)
@@ -76,6 +80,11 @@ def knowable(reading: Reading, counted: Floats) -> Mask:
 
 def sees_everything(reading: Reading) -> bool:
     return bool(knowable(reading, np.ones((4, 1))).all())
+
+
+def _least(odds: Floats) -> Floats:
+    """[..., label, decision]: right as often as chance or one time in ten, and wrong a tenth as often."""
+    return np.where(np.eye(2, dtype=bool), np.maximum(odds, 0.1), odds / 10)
 
 
 def _odds(counts: Numbers) -> Floats:

@@ -101,7 +101,7 @@ Bins = NumericBins | CategoryBins
 
 def values_of(rows: Rows, column: str) -> pl.Series | Floats:
     """The score, or a feature."""
-    if column == SCORE:
+    if column in (SCORE, FINE_SCORE):
         return rows.score
     found = FEATURE + column in rows.features.columns
     return rows.features[FEATURE + column] if found else pl.repeat(None, len(rows), eager=True)

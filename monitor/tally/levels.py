@@ -78,15 +78,18 @@ class Levels:
         """Finest first."""
         return self.state.floors[pace]
 
-    def move_on(self, shown_at: int, looks: list[int], habits_from: int) -> None:
-        """Stop keeping what is not read by a window at `shown_at`, by the looks, or to measure habits."""
+    def move_on(self, shown_at: int, looks: list[int], fine: list[int], habits_from: int) -> None:
+        """Stop keeping what is not read by a window at `shown_at`, by the looks, or to measure habits.
+
+        `fine` are the looks that read spans shorter than an hour.
+        """
+        readers = {MINUTE: [look for look in fine if look % (5 * MINUTE)], 5 * MINUTE: fine, HOUR: looks}
         for pace in Pace:
             floors = self.floors(pace)
             for width in floors:
                 needed = shown_at - self._keep[width] - width
                 if width in FINDINGS_KEEP and (pace == Pace.MINUTES or width == HOUR):
-                    readers = (look for look in looks if width > MINUTE or look % (5 * MINUTE))
-                    needed = min(needed, next(readers, shown_at) - FINDINGS_KEEP[width])
+                    needed = min(needed, min(readers[width], default=shown_at) - FINDINGS_KEEP[width])
                     if width > MINUTE and pace == Pace.MINUTES:
                         needed = min(needed, habits_from)
                 floors[width] = max(floors[width], floor_to(needed, width))

@@ -74,10 +74,13 @@ class Tallies:
             for name, depth in depths.items()
         }
         self.sheets: dict[str, Sheet] = {}
+        # For readers to keep what they work out from the reference. It is emptied when that changes.
+        self.from_reference: dict[object, object] = {}
 
     def configure(self, fitted: Fitted, now: int) -> list[Part]:
         """Take up the sheets that these bins allow. Returns what has no stored tallies to go on from."""
         self.sheets = sheets_for(self._config, fitted)
+        self.from_reference.clear()
         earlier, self.state.sheets = self.state.sheets, {}
         empty = []
         for name, sheet in self.sheets.items():
@@ -139,12 +142,14 @@ class Tallies:
 
     def add_to_reference(self, changes: Changes, parts: Sequence[Part]) -> None:
         for rows, cell, members in self._by_source(changes, parts):
+            self.from_reference.clear()
             piles = Piles(np.zeros_like(cell), cell, rows.sign)
             for part, entries, targets in members:
                 number = self.state.sheets[part.sheet.name].reference_number
                 self._add(part.sheet, number, ALL_VERSIONS, {_REFERENCE: 0}, piles, entries, targets)
 
     def clear_reference(self, sheets: Iterable[Sheet]) -> None:
+        self.from_reference.clear()
         for sheet in sheets:
             self.state.sheets[sheet.name].reference_number = self._number()
 

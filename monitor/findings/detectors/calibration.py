@@ -52,13 +52,16 @@ def detect(look: Look) -> Iterator[Claim]:
     tolerances = Tolerances(look, spans.slices.slices[: rows.shape[1]], SUBJECTS)
     worse = np.nan_to_num(compare_proportions(*both, tolerances).surprise).argmax(axis=-1, keepdims=True)
     ours, theirs = (Proportions(*(np.take_along_axis(side, worse, -1) for side in each)) for each in both)
+    # Count the outcome that the group has too many of, or the gap would change sign with the decision.
+    fewer = ratio(*ours) < ratio(*theirs)
+    ours, theirs = (Proportions(np.where(fewer, total - hits, hits), total) for hits, total in (ours, theirs))
     evidence = compare_proportions(discounted(ours, factor), discounted(theirs, factor), tolerances)
 
     def tell(spot: Spot) -> tuple[str, Contrast]:
         now = Contrast(spot, ours, theirs, factor, factor)
         opening = (
-            f"Among {DECISIONS[worse[spot.at]]} decisions, {now.ours} of {spot.who} turn out positive, "
-            f"against {percent(now.their_value)} at the same scores"
+            f"Among {DECISIONS[worse[spot.at]]} decisions, {now.ours} of {spot.who} turn out "
+            f"{DECISIONS[1 - fewer[spot.at]]}, against {percent(now.their_value)} at the same scores"
         )
         return opening, now
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from monitor.arrays import Floats
+from monitor.arrays import Floats, ratio
 from monitor.findings.evidence import compare_proportions, discounted
 from monitor.findings.finding import Claim, Facts
 from monitor.findings.look import SLOW, Look
@@ -29,23 +29,27 @@ def detect(look: Look) -> Iterator[Claim]:
     spans, age = cohorts(look, [*by_class, final_age(look)], look.compared_from("score"))
     if not len(spans) or not (expected := estimate(spans)):
         return
-    own, missing = spans.reference.derived(curves).own, np.clip(1 - coverage(spans), 0, 1)
-    complete = (missing <= 1 - COMPLETE).all(axis=-1, keepdims=True)
-    judged = np.hstack([(age[:, None] == by_class) | complete, missing < 0.5])[:, None] & own[:, None]
-    ours = Proportions(*(side[:, : len(own)] for side in proportions(spans, RATES))).where(judged)
+    own, covered = spans.reference.derived(curves).own, coverage(spans)
+    complete = (covered[:, 0] >= COMPLETE).all(axis=-1, keepdims=True)
+    judged = np.hstack([(age[:, None] == by_class) | complete, covered[:, 0] > 0.5])[:, None] & own[:, None]
+    hits, total = (side[:, : len(own)] * judged for side in proportions(spans, RATES))
     theirs = expected.proportions(RATES)
+    # Give the missing labels whichever outcomes come closest to what was expected.
+    lacking = total * np.nan_to_num(ratio(1, np.minimum(covered[:, : len(own)], 1)) - 1)[..., [0, 1, 0, 1]]
+    lacking[..., :2] = 0
+    ours = Proportions(np.clip(np.nan_to_num(ratio(*theirs)) * (total + lacking), hits, hits + lacking), total + lacking)
     factors = look.dependence(spans, "outcomes"), look.dependence(spans.reference, "outcomes")
 
     def limits(share: Floats) -> tuple[Floats, Floats]:
-        limit = look.config.findings.performance + np.hstack([np.zeros_like(missing), missing])[:, None]
-        return limit, limit
+        return (np.array(look.config.findings.performance),) * 2
 
     def describe(spot: Spot) -> Facts:
         now = Contrast(spot, ours, theirs, *factors)
         message = (
             f"Scores no longer mean what they did for {spot.who}: the {rate_name(spot.subject)} of "
             f"predictions made{spot.since} is {now.ours} where their scores expected "
-            f"{percent(now.their_value)}, a difference of {now.difference}."
+            f"{percent(now.their_value)}, a difference of {now.difference}"
+            + (", even with the best case for the labels still missing." if spot.pick(lacking) >= 1 else ".")
         )
         return spot.facts(message, page=False, **now.evidence)
 

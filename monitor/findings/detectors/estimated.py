@@ -14,6 +14,7 @@ from monitor.stats.estimates import ESTIMATED, curves, estimate
 from monitor.times import HOUR
 
 KIND = "estimated_fairness_gap"
+LEAST_ROWS = 100
 
 
 def detect(look: Look) -> Iterator[Claim]:
@@ -25,7 +26,8 @@ def detect(look: Look) -> Iterator[Claim]:
         return
     # A group that borrows the population's curve may differ from it.
     own = spans.reference.derived(curves).own
-    ours = expected.proportions(rates, sampling=True).where(own[:, None])
+    enough = spans["scores"].sum(axis=-1, keepdims=True) >= LEAST_ROWS
+    ours = expected.proportions(rates, sampling=True).where(own[:, None] & enough)
     theirs, factor = baseline_counts(spans, ours), look.dependence(spans, "decisions")
     tolerances = Tolerances(look, spans.slices.slices[: len(own)], rates)
     evidence = compare_proportions(discounted(ours, factor), discounted(theirs, factor), tolerances)

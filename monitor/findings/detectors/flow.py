@@ -16,7 +16,7 @@ from monitor.tally.levels import Run
 from monitor.tally.sheets.delays import DELAY_BINS, DELAY_BOUNDS, cohort_classes
 from monitor.tally.slices import Slice
 from monitor.tally.tallies import ALL_VERSIONS
-from monitor.times import DAY, HOUR, SECOND, WEEK, floor_to, iso, moment, spell
+from monitor.times import DAY, HOUR, SECOND, WEEK, ceil_to, floor_to, iso, moment, spell
 
 KIND = "label_coverage"
 # Silence or a shortfall means something only where this many labels were expected.
@@ -56,10 +56,11 @@ def _stopped(look: Look, finding: Finding | None) -> Facts | None:
         last - first, int((edges[came[1:]] - edges[came[:-1] + 1]).max(initial=0)), delay
     ):
         return None
-    begins = last - delay + look.grain(last - delay)
-    earlier, since = (
-        _predictions(look, *span) for span in ((first - delay, last - delay), (begins, now - delay))
-    )
+    earlier = _predictions(look, first - delay, last - delay)
+    # Old predictions are kept by the day, so a shorter silence takes its share of the next day's.
+    begins = ceil_to(last - delay, grain := look.grain(last - delay))
+    ends = min(floor_to(max(now - delay, begins + grain), grain), now)
+    since = _predictions(look, begins, ends) * min((now - last) / max(ends - begins, 1), 1)
     expected = since * min(delays[:, :-1].sum() / max(earlier, 1), 1)
     if expected < EXPECTED:
         return None

@@ -21,7 +21,7 @@ def detect(look: Look) -> Iterator[Claim]:
     grace = min(max(GRACE, 2 * look.ledger.longest_lead), look.config.labels.horizon // 2)
     due = look.time if look.final else look.time - grace - ARRIVAL_STEP
     share = LatestShare(
-        ((when, *counts) for when, counts in sorted(look.ledger.arrivals.items())), due, ENOUGH
+        ((when, *counts) for when, counts in sorted(look.ledger.arrivals.items(), reverse=True)), due, ENOUGH
     )
     facts = share.facts(
         look,

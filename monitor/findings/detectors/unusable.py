@@ -29,7 +29,7 @@ def detect(look: Look) -> Iterator[Claim]:
 
 def _rejected(look: Look, stream: str) -> Facts | None:
     reasons = {key.split("/")[1]: n for key, n in look.intake.rejected.items() if key.startswith(stream)}
-    return LatestShare(look.intake.recent[stream], look.time, ENOUGH).facts(
+    return LatestShare(reversed(look.intake.recent[stream]), look.time, ENOUGH).facts(
         look,
         Key(look.version_name, "data_quality", Slice(), stream),
         f"the {stream}",

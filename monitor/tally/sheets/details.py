@@ -15,8 +15,8 @@ from monitor.tally.sheet import Entries, Fitted, Sheet, fixed
 from monitor.tally.sums import DIGITS, exact
 from monitor.words import folded
 
-# Edges in units of the reference's spread, from its median: 2% apart up to 10 units, and then 28%.
-_HALF = np.sinh(np.concatenate([np.arange(0.01, 3, 0.02), np.arange(3, 23, 0.25)]))
+# Edges in units of the reference's spread, from its median: 2% apart up to 70 units, and then 28%.
+_HALF = np.sinh(np.concatenate([np.arange(0.01, 5, 0.02), np.arange(5, 23, 0.25)]))
 GRID = np.concatenate([-_HALF[::-1], _HALF])
 CELLS = len(GRID) - 1
 REGISTERS, RANKS = 256, 24
@@ -56,7 +56,7 @@ def _grid(name: str, edges: Floats, rows: Rows) -> Entries:
 
 
 def _sketch(name: str, rows: Rows) -> Entries:
-    """HyperLogLog with a count for every rank of every register, so that buckets can be summed."""
+    """Counts by register and rank of a hash, as in probabilistic counting. Buckets can be summed."""
     values = values_of(rows, name)
     if isinstance(values, pl.Series) and values.dtype == pl.String:
         values = recode(values, lambda word: crc32(folded(word).encode()))

@@ -6,43 +6,38 @@ import numpy as np
 
 from monitor.config.model import ModelConfig
 from monitor.ledger.records import Rows
-from monitor.tally.bins import FINE_SCORE, NumericBins, with_edges
+from monitor.tally.bins import FINE_SCORE, NumericBins, binned, with_edges
 from monitor.tally.sheet import Entries, Fitted, Pace, Sheet, fixed, weighted
 from monitor.tally.sheets.counts import outcome
 
 RELIABILITY_BINS = 10
 # Squares of a rare event's scores would round to 0 in the usual fixed point.
 RELIABILITY_SCALE = 256
-# Estimates use every fourth of the fine edges, but all of them in the tails, where rare positives are.
-_TAIL_EDGES = 7
 
 
-def score_bins(config: ModelConfig, fitted: Fitted, every: int = 1) -> NumericBins | None:
+def score_bins(config: ModelConfig, fitted: Fitted) -> NumericBins | None:
     """The fine bins with an edge at the threshold, or None if the reference has no scores."""
     fine = fitted.get(FINE_SCORE)
     if not isinstance(fine, NumericBins) or not fine.edges:
         return None
-    edges = fine.edges
-    if len(edges) > 50:
-        edges = edges[:_TAIL_EDGES] + edges[::every] + edges[-_TAIL_EDGES:]
     cut = config.cut if config.high_score == "positive" else np.nextafter(config.cut, np.inf).item()
-    return with_edges(NumericBins(edges, fine.deciles), [cut])
+    return with_edges(fine, [cut])
 
 
 def sheets(config: ModelConfig, fitted: Fitted) -> Iterator[Sheet]:
     if config.task != "binary":
         return
     yield _reliability(config)
-    if (fine := score_bins(config, fitted)) and (coarse := score_bins(config, fitted, every=4)):
-        yield _scored_outcomes(config, fine)
-        yield from _for_estimates(config, coarse)
+    if bins := score_bins(config, fitted):
+        yield _scored_outcomes(config, bins)
+        yield from _for_estimates(config, bins)
 
 
 def _scored_outcomes(config: ModelConfig, bins: NumericBins) -> Sheet:
     """The score's histogram for negative labels, and then for positive ones; weighted, if any are."""
 
     def entries(rows: Rows) -> Entries:
-        columns = rows.label.astype(np.int64) * bins.width + bins.assign(rows.score)
+        columns = rows.label.astype(np.int64) * bins.width + binned(rows, FINE_SCORE, bins)
         return Entries(columns, fixed(rows.weight) if config.fields.weight else None)
 
     definition = repr((bins, bool(config.fields.weight)))
@@ -56,10 +51,10 @@ def _for_estimates(config: ModelConfig, bins: NumericBins) -> Iterator[Sheet]:
     width = 4 * bins.width
 
     def scores(rows: Rows) -> Entries:
-        return Entries(rows.decision.astype(np.int64) * bins.width + bins.assign(rows.score))
+        return Entries(rows.decision.astype(np.int64) * bins.width + binned(rows, FINE_SCORE, bins))
 
     def labelled(rows: Rows) -> Entries:
-        columns = outcome(rows) * bins.width + bins.assign(rows.score)
+        columns = outcome(rows) * bins.width + binned(rows, FINE_SCORE, bins)
         return weighted(rows, columns, width) if config.fields.weight else Entries(columns)
 
     yield Sheet("scores", 2 * bins.width, scores, "predicted", depth="groups", definition=repr(bins))
