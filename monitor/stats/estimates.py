@@ -54,31 +54,34 @@ def labelled_scores(reading: Reading) -> tuple[Floats, Floats, Floats]:
 
 
 def curves(reading: Reading) -> Curves:
-    """Isotonic regression within each decision. An empty bin takes after its neighbours and the population."""
-    positives, total, size = labelled_scores(reading)
-    hits = np.nan_to_num(ratio(positives, total)) * size
-    near = _neighbours(size.shape[-1] // 2)
-    near_hits, near_size = hits @ near, size @ near
-    everyone = (near_hits[..., :1, :] + 1e-9) / (near_size[..., :1, :] + 2e-9)
-    smooth = (near_hits + everyone / 2) / (near_size + 1 / 2)
-    weights = size + 1e-3
-    chance = (hits + 1e-3 * smooth) / weights
-    rising, bins = reading.config.high_score == "positive", size.shape[-1] // 2
-    # The last bin holds the predictions without a score.
-    for curve, weight in zip(chance.reshape(-1, bins)[:, :-1], weights.reshape(-1, bins)[:, :-1], strict=True):
-        curve[:] = isotonic_regression(curve, weights=weight, increasing=rising).x
-    rows, of_class = size.sum(axis=-1), hits.sum(axis=-1)
+    """By isotonic regression. An empty bin takes after its neighbours and the population."""
+    positives, total, flat = labelled_scores(reading)
+    shape = *flat.shape[:-1], 2, flat.shape[-1] // 2
+    hits, size = (np.nan_to_num(ratio(positives, total)) * flat).reshape(shape), flat.reshape(shape)
+    rows, of_class = size.sum(axis=(-2, -1)), hits.sum(axis=(-2, -1))
     own = (rows >= LEAST_ROWS) & (np.minimum(of_class, rows - of_class) >= LEAST_OF_A_CLASS)
-    return Curves(chance, smooth * (1 - smooth) / np.maximum(near_size, 0.2), own)
+    # Where the score alone decides, the two decisions are two parts of one curve.
+    if size.reshape(-1, *shape[-2:]).any(axis=0).all(axis=0).sum() <= 1:
+        hits, size = hits.sum(axis=-2, keepdims=True), size.sum(axis=-2, keepdims=True)
+    near_hits, near_size = hits @ _neighbours(shape[-1]), size @ _neighbours(shape[-1])
+    everyone = (near_hits[..., :1, :, :] + 1e-9) / (near_size[..., :1, :, :] + 2e-9)
+    near_size += 1 / 2
+    smooth, weights = (near_hits + everyone / 2) / near_size, size + 1e-3
+    chance, rising = (hits + 1e-3 * smooth) / weights, reading.config.high_score == "positive"
+    for at in np.ndindex(chance.shape[:-1]):
+        chance[at][:-1] = isotonic_regression(chance[at][:-1], weights=weights[at][:-1], increasing=rising).x
+    variance = smooth * (1 - smooth) / near_size
+    chance, variance = (np.broadcast_to(each, shape).reshape(flat.shape) for each in (chance, variance))
+    return Curves(chance, variance, own)
 
 
 @cache
 def _neighbours(bins: int) -> Floats:
-    """Averages over nearby bins; a little over the other decision's, and over those without a score."""
+    """Averages over nearby bins. The last holds the predictions without a score, and is near to none."""
     place = np.arange(bins)
     near = np.exp(-np.abs(place - place[:, None]) / 2)
     near[-1, :-1] = near[:-1, -1] = 1e-4
-    return np.asarray(np.kron([[1, 0.01], [0.01, 1]], near / near.sum(axis=0)))
+    return np.asarray(near / near.sum(axis=0))
 
 
 class Estimate:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from hashlib import blake2b
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 import msgspec
@@ -179,7 +179,11 @@ class Tallies:
         """
         runs, cuts = span_runs(tuple(starts), end)
         counts = self._read(sheet, shelf, runs)
-        sums = np.add.reduceat(counts, cuts, axis=0)[::-1].cumsum(axis=0)
+        if counts[0].size < 100:
+            sums = np.add.reduceat(counts, cuts, axis=0)[::-1].cumsum(axis=0)
+        else:  # reduceat and cumsum stride across the rows, which is slow for wide ones
+            parts = (counts[cut:until].sum(axis=0) for until, cut in pairwise([len(counts), *cuts[::-1]]))
+            sums = np.array(list(accumulate(parts)))
         return np.asarray(sums.take(self.slices(sheet).rows, axis=1))
 
     def prune(self) -> None:

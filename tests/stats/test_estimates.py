@@ -8,8 +8,8 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import brier_score_loss
 
 from monitor.decode.table import decode_table
-from monitor.engine.offline import audit, in_memory, replay
-from monitor.simulate.workload import MONDAY, Workload, as_events
+from monitor.engine.offline import audit, replay
+from monitor.simulate.workload import MONDAY, Workload
 from monitor.stats.estimates import Estimate, curves, estimate
 from monitor.stats.intervals import newcombe, wilson
 from monitor.tally.bins import fit_scores, with_edges
@@ -49,7 +49,6 @@ def test_intervals_cover_what_the_labels_turn_out_to_be(reference_rows, rows, po
     rates = np.stack([tp / (tp + fn), fp / (fp + tn)], axis=-1)
     for lower, truth, upper in ((ours[1], rates, ours[2]), (low, rates[:, 2:] - rates[:, 1:2], high)):
         covered = (lower <= truth) & (truth <= upper)
-        print(covered.mean(), covered.mean(axis=(0, 2)))
         assert 0.93 <= covered.mean() <= 0.97
 
 
@@ -58,7 +57,9 @@ def census(data_dir):
     """The model that has seen no label of the analysis rows, 5,000 of them a day; and those rows."""
     folder = data_dir / "acs_ma"
     table = pl.read_csv(folder / "analysis.csv.gz").with_columns(day=pl.int_range(pl.len()) // 5000)
-    table = table.with_columns(timestamp=MONDAY + pl.int_range(pl.len()) * (DAY // 5000)).filter(pl.col("day") < 41)
+    table = table.with_columns(timestamp=MONDAY + pl.int_range(pl.len()) * (DAY // 5000)).filter(
+        pl.col("day") < 41
+    )
     settings = config(
         fields={"score": "predicted_probability", "label": "employed"},
         groups={"SEX": {"baseline": 1}, "RAC1P": {}},
@@ -85,15 +86,15 @@ def test_the_gap_between_the_sexes_in_the_census_is_estimated(census):
     assert Metrics(model.evaluate())("labels_matched_total") == 0
     ours = estimated(model, "SEX", 2, "tpr") - estimated(model, "SEX", 1, "tpr")
     error = np.abs(ours - (actual(table, "SEX", 2, "tpr") - actual(table, "SEX", 1, "tpr"))).mean()
-    print(error)
     assert error <= 0.0085
 
 
 @pytest.mark.parametrize("group", [2, 8])
 def test_a_curve_for_each_group_leaves_little_bias(census, group):
     model, table = census
-    print(np.nanmean(estimated(model, "RAC1P", group, "fpr") - actual(table, "RAC1P", group, "fpr")))
-    assert abs(np.nanmean(estimated(model, "RAC1P", group, "fpr") - actual(table, "RAC1P", group, "fpr"))) < 0.01
+    assert (
+        abs(np.nanmean(estimated(model, "RAC1P", group, "fpr") - actual(table, "RAC1P", group, "fpr"))) < 0.01
+    )
 
 
 def test_the_block_of_group_quarters_is_an_estimated_gap(census):
@@ -103,14 +104,22 @@ def test_the_block_of_group_quarters_is_an_estimated_gap(census):
         if (each["kind"], each["attribute"], each["subject"]) == ("estimated_fairness_gap", "SEX", "tpr")
     ]
     # The block is the rows of the 27th to the 29th day.
-    assert any("2026-01-31" <= each["time"] < "2026-02-03" and each["evidence"]["value"] > 0.1 for each in found)
+    assert any(
+        "2026-01-31" <= each["time"] < "2026-02-03" and each["evidence"]["value"] > 0.1 for each in found
+    )
 
 
 @pytest.mark.parametrize("weighted", [False, True])
 def test_calibration_equals_scikit_learns(weighted):
-    table = Workload(4).reference(4000).with_columns(pl.col("score") ** 3, weight=1.0 + weighted * pl.col("rent") // 500)
+    table = (
+        Workload(4)
+        .reference(4000)
+        .with_columns(pl.col("score") ** 3, weight=1.0 + weighted * pl.col("rent") // 500)
+    )
     settings = config(fields={"weight": "weight"} if weighted else {})
-    metrics = Metrics(audit(settings, decode_table(table, settings, "predictions", need_ids=False)).evaluate())
+    metrics = Metrics(
+        audit(settings, decode_table(table, settings, "predictions", need_ids=False)).evaluate()
+    )
     rows = table.filter(pl.col("sex") == "female")
     rows = rows[np.repeat(np.arange(rows.height), rows["weight"].cast(int))]
     label, score = rows["label"].to_numpy(), rows["score"].to_numpy()
@@ -121,14 +130,21 @@ def test_calibration_equals_scikit_learns(weighted):
         "generalized_fpr": score[label == 0].mean(),
         "generalized_fnr": 1 - score[label == 1].mean(),
     }
-    assert {it: metrics("calibration", group="female", statistic=it) for it in expected} == pytest.approx(expected, abs=1e-6)
+    assert {it: metrics("calibration", group="female", statistic=it) for it in expected} == pytest.approx(
+        expected, abs=1e-6
+    )
     for name, curve in (("score", scores), ("outcome", outcomes)):
         found = metrics.select("reliability_ratio", group="female", statistic=name)
         assert [value for _, value in found] == pytest.approx(curve, abs=1e-6)
 
 
 def test_scores_that_are_no_probabilities_have_no_calibration():
-    table, settings = Workload(4).reference(500).with_columns((pl.col("score") * 10).ceil()), config(threshold=5)
-    metrics = Metrics(audit(settings, decode_table(table, settings, "predictions", need_ids=False)).evaluate())
+    table, settings = (
+        Workload(4).reference(500).with_columns((pl.col("score") * 10).ceil()),
+        config(threshold=5),
+    )
+    metrics = Metrics(
+        audit(settings, decode_table(table, settings, "predictions", need_ids=False)).evaluate()
+    )
     assert metrics("rate", rate="tpr")
     assert metrics.select("calibration") == metrics.select("reliability_ratio") == []
