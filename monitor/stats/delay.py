@@ -23,7 +23,7 @@ _EDGES = np.array([0, *DELAY_BOUNDS, 2 * DELAY_BOUNDS[-1]]) / SECOND
 
 def by_class(delays: Ints) -> Ints:
     """The sheet `delays` as [..., class, bin]."""
-    return delays[..., :-1].reshape(*delays.shape[:-1], -1, DELAY_BINS)
+    return delays[..., :-1].reshape(*delays.shape[:-1], delays.shape[-1] // DELAY_BINS, DELAY_BINS)
 
 
 def mean_seconds(delays: Ints) -> Floats:

@@ -104,6 +104,8 @@ def _slowed(look: Look, finding: Finding | None) -> Facts | None:
     delays = delays[delays.any(axis=1)]
     age = age_with(delays[: max(len(delays) - 7, (len(delays) + 1) // 2)].sum(axis=0), 0.8)
     end = max(floor_to(look.time - age, DAY), 0)
+    if end <= look.began:
+        return finding.facts if finding else None
     run, classes = Run(DAY, max(end - _USUAL, 0), end), cohort_classes(look.config)
     made, cohorts = (look.tallies.buckets(name, ALL_VERSIONS, run)[:, 0] for name in ("decisions", "cohorts"))
     labels = cohorts.reshape(len(made), DELAY_BINS + 1, classes, classes)[:, : DELAY_BOUNDS.index(age) + 1]

@@ -31,7 +31,8 @@ def detect(look: Look) -> Iterator[Claim]:
 
 def tolerance(look: Look) -> float:
     """The configured amount, else a tenth of the outputs' deviation: in the reference, or so far."""
-    reading = look.spans if look.habits is None else look.spans.reference
+    has_reference = look.habits is not None and look.spans.reference["decisions"].any()
+    reading = look.spans.reference if has_reference else look.spans
     spread = means(reading, ["mean_output"]).spread[..., 0, 0]
     return look.config.fairness.amount or float(np.sqrt(spread).flat[-1] / 10)
 
