@@ -29,9 +29,7 @@ if TYPE_CHECKING:
     from monitor.decode.events import Events
     from monitor.reference.summary import Summary
 
-# With a smaller share of a span labelled, the rest may be still to come, and be of another kind.
-LABELS_COMPLETE = 0.9
-_RATES = {"selection": "Selected", "prevalence": "Base rate", "tpr": "TPR", "fpr": "FPR"}
+_TITLES = {"selection": "Selected", "prevalence": "Base rate", "tpr": "TPR", "fpr": "FPR"}
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -155,6 +153,7 @@ def _extent(events: Events) -> tuple[int, int]:
 def _problems(
     config: ModelConfig, events: Events, tried: Summary, present: Summary, *, from_stream: bool
 ) -> Iterator[str]:
+    from monitor.engine.reference import LABELLED
     from monitor.onboarding.draft import LEAST_REFERENCE_ROWS
 
     rows, labelled = tried["rows"], tried["labelled"]
@@ -172,7 +171,7 @@ def _problems(
                 f"Its outcomes are not all known until {moment(settled)}, and would be taken for "
                 f"{default.value}. Give an earlier span, or a FILE."
             )
-    elif 0 < labelled < LABELS_COMPLETE * rows:
+    elif 0 < labelled < LABELLED * rows:
         yield (
             f"Only {labelled:,} of its {rows:,} predictions have a label. Later ones are not added, and "
             "early ones are often of one kind. Give an earlier span, or --no-labels."
@@ -199,14 +198,15 @@ def _show(summary: Summary, as_json: bool) -> None:
         say("Only one decision gets labels, so base rates and error rates cannot be known.", "yellow")
     say()
     if summary["groups"]:
-        header = ["Attribute", "Group", "Rows", "Labelled", *_RATES.values()]
-        table("Groups", header, map(_group_row, summary["groups"]), left=2)
+        header = ["Attribute", "Group", "Rows", "Labelled", *(_TITLES.get(it, it) for it in summary["rates"])]
+        table("Groups", header, (_group_row(it, summary["rates"]) for it in summary["groups"]), left=2)
     if summary["columns"]:
         table("Columns", ["Column", "Values", "Missing"], map(_column_row, summary["columns"]), left=2)
 
 
-def _group_row(group: dict[str, Any]) -> list[str]:
-    rates = ("–" if group[rate] is None else f"{group[rate]:.1%}" for rate in _RATES)
+def _group_row(group: dict[str, Any], names: list[str]) -> list[str]:
+    form = ",.5g" if "mae" in names else ".1%"
+    rates = ("–" if group[rate] is None else format(group[rate], form) for rate in names)
     name = group["group"] + " (baseline)" * group["baseline"]
     return [group["attribute"], name, f"{group['rows']:,}", f"{group['labelled']:,}", *rates]
 

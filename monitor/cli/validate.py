@@ -100,7 +100,7 @@ def _show_needs(
     say()
     header = ["Model", "Groups", "Per day", "Slices", "Series", "Join", "Tallies"]
     table("What to expect (adjust with --groups and --per-day)", header, rows, left=2)
-    disk = sum(it.join_disk + it.tally_disk for it in needs.values()) + sizing.WRITE_AHEAD_LOG
+    disk = sum(it.join_disk + it.tally_disk for it in needs.values()) + sizing.WORKING_DISK
     say(f"Memory  up to about {size(sizing.memory(needs.values()))}")
     say(f"Disk    about {size(disk)} once it levels off; max_state_size is {size(settings.max_state_size)}")
     series = sum(it.series for it in needs.values())

@@ -4,23 +4,24 @@ from typing import Any
 
 import numpy as np
 
-from monitor.arrays import ratio
 from monitor.config.model import ModelConfig
 from monitor.config.policy import ReferenceConfig
 from monitor.decode.events import Events
 from monitor.engine.model import Model
 from monitor.engine.offline import in_memory
 from monitor.stats.drift import coarse, column_sheets
-from monitor.stats.rates import proportions
+from monitor.stats.gaps import intervals, rates_of
 from monitor.stats.reading import Reading
+from monitor.stats.visibility import hidden
 from monitor.tally.bins import SCORE, NumericBins
 from monitor.times import iso
 
 Summary = dict[str, Any]
 
-RATES = ("selection", "prevalence", "tpr", "fpr")
-# Where one decision gets labels this much less often than the other, its outcomes are not seen.
-ONE_SIDED = 0.1
+_RATES = {
+    "binary": ["selection", "prevalence", "tpr", "fpr"],
+    "regression": ["mean_output", "mean_error", "mae"],
+}
 
 
 def tried(name: str, config: ModelConfig, events: Events, source: str) -> Summary:
@@ -33,7 +34,12 @@ def tried(name: str, config: ModelConfig, events: Events, source: str) -> Summar
 def summarise(model: Model, min_count: int = 0) -> Summary:
     """Rates of fewer than `min_count` people are None, like those that are undefined."""
     reference, state = model.reference, model.reference.state
+    # Of a multiclass model, the mix of its decisions.
+    names = _RATES.get(model.config.task) or [
+        it for it in rates_of(model.config) if it.startswith("selection")
+    ]
     summary: Summary = {
+        "rates": names,
         "model": model.name,
         "source": state.source,
         "generation": state.generation,
@@ -44,13 +50,12 @@ def summarise(model: Model, min_count: int = 0) -> Summary:
     if not reference.has_bins:
         counts = {"rows": reference.rows_held, "labelled": 0, "one_sided": False}
         return summary | counts | {"groups": [], "columns": []}
-    reading = Reading(model.config, model.tallies, model.baselines(model.now + 1), model.tallies.reference)
+    reading = model.window("reference", []).reference
     rows, labelled = (reading[sheet].sum(axis=1) for sheet in ("decisions", "outcomes"))
-    coverage = ratio(reading["outcomes"][0].reshape(2, 2).sum(axis=0), reading["decisions"][0])
-    one_sided = bool(coverage.min() < ONE_SIDED * coverage.max())
-    rates = ratio(*proportions(reading, RATES))
+    one_sided = bool(reading.derived(hidden).any())
+    rates = np.array(intervals(reading, names)[0])
     rates[rows < min_count] = np.nan
-    rates[(labelled < min_count) | one_sided, 1:] = np.nan
+    rates[labelled < min_count, 1:] = np.nan
     groups = [
         {
             "attribute": each.attribute,
@@ -59,7 +64,7 @@ def summarise(model: Model, min_count: int = 0) -> Summary:
             "rows": int(rows[place]),
             "labelled": int(labelled[place]),
         }
-        | {rate: None if np.isnan(it) else float(it) for rate, it in zip(RATES, rates[place], strict=True)}
+        | {rate: None if np.isnan(it) else float(it) for rate, it in zip(names, rates[place], strict=True)}
         for place, each in enumerate(reading.slices.slices)
         if len(each.attributes) < 2 and rows[place]
     ]

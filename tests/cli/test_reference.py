@@ -224,3 +224,23 @@ def test_beside_a_running_daemon(kafka, gapwatch, tmp_path):
         metrics = daemon.wait_for_events(6000)
     assert (sum(metrics.confusion("7d")), metrics.total("events_total")) == (3000, 6000)
     assert metrics.total("reference_rows") == 1200
+
+
+@pytest.mark.parametrize(
+    ("task", "rate", "expected"),
+    [
+        ({"task": "regression"}, "mean_output", 1),
+        ({"task": "multiclass", "classes": [0, 1, 2]}, "selection:2", 1 / 3),
+    ],
+)
+def test_other_tasks_have_a_reference_and_no_advice(gapwatch, tmp_path, task, rate, expected):
+    people(3000).with_columns(prediction=pl.int_range(3000) % 3).drop("score").write_csv("new.csv")
+    (tmp_path / "config.yaml").write_text(yaml.safe_dump({"models": {"m": MODEL | task}}))
+    with closing(RocksStore(tmp_path / "state")) as store:
+        Driver(load_settings("config.yaml").models["m"], store).engine.commit(None)
+    everyone = gapwatch("reference replace new.csv")["groups"][0]
+    assert (everyone["rows"], everyone["labelled"], everyone[rate]) == (3000, 3000, pytest.approx(expected))
+    assert "for binary models" in gapwatch("advise", status=2)
+    assert (
+        main(["reference", "--config", "config.yaml"]) == main(["validate", "--config", "config.yaml"]) == 0
+    )

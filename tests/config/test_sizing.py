@@ -34,9 +34,13 @@ def test_series_and_disk_are_near_a_real_runs(tmp_path, change):
     series = sum(not line.startswith(b"#") for line in render(real.evaluate()).splitlines())
     for table in (store.rows, store.meta):
         table.family.flush()
+    at_first = store.size()
+    for table in (store.rows, store.meta):
+        table.family.compact_range(None, None)
     disk = store.rows.size() + store.meta.size()
     store.close()
 
     expected = sizing.needs(config, {"sex": 2, "race": 5}, workload.per_day, days * DAY)
     assert expected.series == pytest.approx(series, rel=0.25)
     assert disk < expected.join_disk + expected.tally_disk < 2.5 * disk
+    assert at_first < expected.join_disk + expected.tally_disk + sizing.WORKING_DISK
