@@ -148,6 +148,8 @@ def audit(
     """
     if not score and not prediction:
         raise UserError("say what the model said: give `score=` or `prediction=`")
+    if not score and task == "binary" and "calibration" in _listed(criteria or ()):
+        raise UserError("calibration is a property of scores: give `score=`")
     attributes: dict[str, dict[str, Any]] = {name: {} for name in _listed(groups)}
     for option, given in (("baseline", baseline), ("edges", edges)):
         for name, value in (given or {}).items():
@@ -188,6 +190,9 @@ def audit(
     _check_names(result.view, where)
     remedy = "`classes=`" if classes else "`positive=` and `positive_prediction=`"
     result.warnings += unknown_classes(result.view, remedy)
+    for name, members in result.view.slices.partitions.items():
+        if len(members) == 1 and name in attributes:
+            result.warnings.append(f"Every row has the same `{name}`, so it has no groups to compare.")
     if not result.view.labelled[0]:
         raise UserError(" ".join([f"{where}no row has a usable prediction and label.", *result.warnings]))
     return result

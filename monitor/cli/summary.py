@@ -15,9 +15,9 @@ from monitor.pages.status import counted
 from monitor.pages.view import View, rate_units, short_name
 from monitor.stats.rates import RATES
 
-# Those that fit a narrow terminal; the criteria's own are added.
+# Those that fit a narrow terminal.
 USUAL_RATES = ("selection", "tpr", "fpr", "ppv", "accuracy")
-MOST_RATES, MOST_GAPS, MOST_DRIFTED, MOST_FINDINGS, MOST_RELATED, MOST_UNJUDGED = 6, 2, 5, 20, 8, 5
+MOST_GAPS, MOST_DRIFTED, MOST_FINDINGS, MOST_RELATED, MOST_UNJUDGED = 2, 5, 20, 8, 5
 
 
 def show(view: View, *, intersections: bool) -> None:
@@ -32,15 +32,14 @@ def show(view: View, *, intersections: bool) -> None:
     counts = {"Rows": view.sizes} | {it.upper(): view.values("confusion", outcome=it) for it in outcomes}
     by_group(f"Counts{scope}", {name: [_plain(n, "count") for n in it] for name, it in counts.items()})
     known = [it for it in view.choices("rate", "rate") if not np.isnan(view.values("rate", rate=it)).all()]
-    rates = [it for it in known if it in (*USUAL_RATES, *view.judged) or it not in RATES][:MOST_RATES]
-    if rates:
-        by_group(
-            f"Rates{scope}",
-            {
-                short_name(it): [_plain(n, rate_units(it)[0]) for n in view.values("rate", rate=it)]
-                for it in rates
-            },
-        )
+    by_class: dict[str, dict[str, list[str]]] = {}
+    for rate in known:
+        base, _, of_class = rate.partition(":")
+        if base in USUAL_RATES or base not in RATES:
+            cells = [_plain(value, rate_units(rate)[0]) for value in view.values("rate", rate=rate)]
+            by_class.setdefault(of_class, {})[short_name(base)] = cells
+    for of_class, columns in by_class.items():
+        by_group("Rates" + f" for {of_class}" * bool(of_class) + scope, columns)
     # Two gaps with their intervals are as wide as a terminal.
     compared = [it for it in view.judged if it in known] or known[:1]
     baselines = set(view.baselines.tolist())
@@ -82,8 +81,8 @@ def _findings(view: View) -> None:
         _rest(unjudged, MOST_UNJUDGED)
         say()
     if not raised:
-        blind = any(each.blinds for each in unjudged)
-        say("No findings, but not every criterion could be judged." if blind else "No findings.", "bold")
+        verdict = "No findings in what could be judged." if unjudged else "No findings."
+        say(verdict, "bold")
         return
     say(counted(len(raised), "finding"), "bold")
     for each in raised[:MOST_FINDINGS]:

@@ -123,7 +123,7 @@ def test_the_gate_fails_on_a_finding_once_everything_is_written(tmp_path, capsys
     }[command]
     assert gapwatch(f"{line} --fail-on-finding --report r.html") == status
     assert ("Fairness gap in g=b" in (tmp_path / "r.html").read_text()) == bool(status)
-    assert ("No findings." in capsys.readouterr().out) == (not status)
+    assert ("No findings" in capsys.readouterr().out) == (not status)
     assert gapwatch(line) == 0
 
 

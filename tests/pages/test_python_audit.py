@@ -81,6 +81,10 @@ def test_rows_that_are_set_aside_are_told_of():
     result = audit(pl.DataFrame(SMALL | {"p": [0.7, None, 0.1]}), label="y", score="p", groups="g")
     assert "Set 1 of 3 rows aside" in result.warnings[0]
     assert "Set 1 of 3 rows aside" in repr(result)
+    assert (
+        "no groups to compare"
+        in audit(pl.DataFrame(SMALL).head(2), label="y", score="p", groups="g").warnings[0]
+    )
 
 
 @pytest.mark.parametrize(
@@ -94,6 +98,7 @@ def test_rows_that_are_set_aside_are_told_of():
         (pl.DataFrame(SMALL | {"p": [600, 700, 800]}), {}, "threshold"),
         (pl.DataFrame(SMALL | {"y": ["good", "bad", "good"]}), {}, "positive="),
         (pl.DataFrame(SMALL), {"baseline": {"g": "z"}}, "no row's `g` is `z`"),
+        (pl.DataFrame(SMALL), {"score": None, "prediction": "y", "criteria": "calibration"}, "score="),
         (pl.DataFrame(SMALL), {"tolerance": 5}, "tolerance"),
     ],
 )

@@ -103,3 +103,21 @@ def test_a_span_that_was_not_watched_is_not_called_calm(report):
 def test_mistakes_are_explained(state, tmp_path, capsys, options, complaint):
     assert main(f"report --state {state} --out {tmp_path}/r.html {options}".split()) == 2
     assert complaint in capsys.readouterr().err
+
+
+def test_drift_is_told_against_the_reference_of_its_day(tmp_path, page):
+    shifted = rows(1, 3, "gross-break", per_day=5000)
+    shifted.drop("time").write_parquet(tmp_path / "new.parquet")
+    config = simulated(features={"debt": {"type": "numeric"}}, reference={"first": 2000, "span": "1d"})
+    with closing(RocksStore(tmp_path / "state")) as store:
+        monitor = Monitor(store, credit=config).feed(rows(0, 1, per_day=5000))
+        monitor.feed(shifted.filter(pl.col("time") < day(2)), until=day(2))
+        monitor.engine.models["credit"].reference.replace(tmp_path / "new.parquet", day(2))
+        monitor.feed(shifted.filter(pl.col("time") >= day(2)))
+    path = tmp_path / "r.html"
+    assert main(f"report --state {tmp_path}/state --from 2026-01-06 --out {path}".split()) == 0
+    assert "New reference: new.parquet, 10,000 rows" in visit(page, path.as_uri())
+    notes = (page.locator(f"#part{n}-drift figcaption", has_text="debt").first.inner_text() for n in (1, 2))
+    before, after = (float(note.split()[-1]) for note in notes)
+    assert before > 1.5
+    assert after < 0.02
