@@ -33,7 +33,11 @@ FAULTS = [
         ("missing-feature", "data_quality", "all", "savings"),
     )
     for per_day in (2_000, 20_000, 200_000)
-] + [Fault("rare-fpr", "fairness_gap", "asian", "fpr", FAIR["rare events"])]
+]
+FAULTS += [
+    Fault("rare-fpr", "fairness_gap", "asian", "fpr", FAIR["rare events"]),
+    Fault("correlated-features", "multivariate_drift", "all", "features", W),
+]
 
 
 def false_findings(stream, seed, budget):

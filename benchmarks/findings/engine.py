@@ -1,6 +1,7 @@
-"""Runs a stream through the engine's tallies and findings. Labels come with their predictions."""
+"""Runs a stream through the engine's tallies and findings. A column `delay` makes labels late."""
 
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -23,11 +24,13 @@ class Run:
 
     def feed(self, rows, until):
         events = as_events(rows)
-        extra = {"prediction": "prediction", "entity": "person"}
+        extra = {"prediction": "prediction", "entity": "person", "decision": "final"}
         events.frame = events.frame.with_columns(
             **{role: rows[name].cast(pl.String) for role, name in extra.items() if name in rows}
         )
         joined, _ = table_rows(events, self.model.config, self.model.codebook, versions=False)
+        if "delay" in rows:
+            joined = replace(joined, known=joined.made + rows["delay"].to_numpy())
         self.model.advance(Changes.adding(joined), until)
         self.model.housekeep()
 

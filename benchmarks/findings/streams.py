@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from typing import get_args
 
 import numpy as np
 import polars as pl
 from scipy.special import expit, ndtri
 
+from monitor.config.policy import Criterion
 from monitor.simulate.population import NUMERIC, SMALL_ATTRIBUTE, SMALL_GROUP
 from monitor.simulate.workload import MONDAY, Episode, Workload
 from monitor.times import DAY, HOUR, MINUTE
@@ -91,6 +93,18 @@ def weekends(rows, random, seed):
     return rows.with_columns(income=pl.col("income") + 0.5 * NUMERIC["income"][1] * weekend)
 
 
+def late_negatives(rows, random, seed):
+    return rows.with_columns(delay=pl.when(pl.col("label") == 1).then(DAY).otherwise(20 * DAY).cast(pl.Int64))
+
+
+def reviewed(rows, random, seed):
+    """Reviewers overturn a tenth of the decisions, whoever they are about."""
+    return rows.with_columns(
+        final=((rows["score"] >= 0.5) ^ (random.random(rows.height) < 0.1)).cast(pl.Int8)
+    )
+
+
+EVERYTHING = {"fields": {"decision": "final"}, "fairness": {"criteria": get_args(Criterion)}}
 W = Stream()
 HABITUAL = Stream(per_day=5_000, timed_reference=True)
 FAIR = {
@@ -104,4 +118,6 @@ FAIR = {
     "daily cycle": replace(HABITUAL, habit=daily_cycle),
     "daily batch sorted by score": replace(HABITUAL, habit=sorted_batch),
     "weekends differ": replace(HABITUAL, habit=weekends),
+    "positives after 1 day, negatives after 20": Stream(per_day=2_000, habit=late_negatives),
+    "every criterion, and human review": Stream(per_day=2_000, habit=reviewed, config=EVERYTHING),
 }
