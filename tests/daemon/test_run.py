@@ -164,7 +164,7 @@ def test_a_reload_changes_the_models_and_a_bad_one_is_refused(kafka, topics, con
     for bad, complaint in (
         (config(treshold=1), "did you mean `threshold`"),
         (broken, "broken.csv"),
-        (config(task="regression"), "task"),
+        (config(task="regression"), "give the model a new name"),
         (config() | {"state_dir": "x"}, "needs a restart"),
         (config() | {"kafka": {"dead_letter_topic": topics["labels"]}}, "which is kafka.dead_letter_topic"),
     ):
