@@ -146,13 +146,11 @@ def _may_conflict(model: ModelConfig) -> bool:
 def _model_notes(model: ModelConfig, reference: Groups) -> Iterator[str]:
     if model.topics is None:
         yield "it has no `topics`, so it serves for `replay` but not for `run`."
-    inputs = {(feature.field or name).casefold() for name, feature in model.features.items()}
-    for name, group in model.groups.items():
-        if (group.field or name).casefold() in inputs:
-            yield (
-                f"the protected attribute `{name}` is also a model input, so the model is not group-unaware. "
-                "That may be unlawful. If the model does not see it, take it out of `features`."
-            )
+    for name in model.attributes_among_inputs:
+        yield (
+            f"the protected attribute `{name}` is also a model input, so the model is not group-unaware. "
+            "That may be unlawful. If the model does not see it, take it out of `features`."
+        )
     if _may_conflict(model):
         yield from conflicts(model, reference)
 

@@ -58,6 +58,11 @@ class ModelConfig(Section):
         return DEFAULT_THRESHOLD if self.threshold is None else self.threshold
 
     @property
+    def attributes_among_inputs(self) -> list[str]:
+        inputs = {(feature.field or name).casefold() for name, feature in self.features.items()}
+        return [name for name, group in self.groups.items() if (group.field or name).casefold() in inputs]
+
+    @property
     def class_count(self) -> int:
         """Regression counts as one class."""
         return {"binary": 2, "multiclass": len(self.classes), "regression": 1}[self.task]

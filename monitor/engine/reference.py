@@ -140,8 +140,12 @@ class Reference:
         if from_file is not None:
             self._fit(from_file, wanted.keys() - state.fitted.keys())
         empty = self.tallies.configure(state.bins, now)
+        # A reference from a span of the stream keeps no rows to fill new sheets from.
+        from_span = self.has_bins and not state.path and SCORE not in state.spans
         self._refill(empty)
-        if empty and state.path:
+        if from_span and any(part.sheet.name == "decisions" and 0 in part.views for part in empty):
+            self.replace(None, now)
+        elif empty and state.path:
             self._fill_from(self._file_rows() if from_file is None else from_file, empty)
         self._learn_the_rest()
 

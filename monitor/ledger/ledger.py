@@ -232,14 +232,17 @@ class Ledger:
 
 def complete_rows(batch: Batch, codebook: Codebook, labels: Labels) -> Rows:
     """The rows of a table that needs no join: its ids are row numbers, and any labels are on their rows."""
-    ids, records = batch.ids.to_numpy(), batch.records
+    ids, records = batch.ids.cast(int).to_numpy(), batch.records
     predictions = batch.take(np.flatnonzero(records["kind"] == PREDICTION))
     follows = records["kind"] == FOLLOW_UP
     label = np.full(ids.max(initial=0) + 1, np.nan)
     label[ids[follows]] = records["value"][follows]
     rows = plain_rows(predictions.records, codebook)
     rows = replace(
-        rows, label=label[predictions.ids.to_numpy()], known=rows.made, features=predictions.features
+        rows,
+        label=label[predictions.ids.cast(int).to_numpy()],
+        known=rows.made,
+        features=predictions.features,
     )
     return with_default_labels(rows, codebook, labels)
 

@@ -65,7 +65,7 @@ def hidden(reading: Reading) -> Mask:
         found[...] = False
     if found.ndim > 1:
         found = np.logical_or.accumulate(found)  # a longer span holds the shorter ones
-    return found | np.stack([reading.lacks(decision) for decision in DECISIONS], axis=-1)
+    return np.asarray(found | np.stack([reading.lacks(decision) for decision in DECISIONS], axis=-1))
 
 
 def knowable(reading: Reading, counted: Floats) -> Mask:

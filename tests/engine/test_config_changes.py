@@ -4,7 +4,7 @@ import pytest
 
 from monitor.engine.engine import Engine
 from monitor.times import HOUR
-from tests.engine.driving import T0, Driver, Metrics, config
+from tests.engine.driving import T0, Driver, Metrics, config, events
 
 BASE = {
     "groups": {"sex": {}, "age": {"edges": [30]}},
@@ -108,3 +108,12 @@ def test_changes_are_journalled():
         entry for entry in changed(threshold=0.25).model.journal.entries() if entry["what"] == "config"
     ]
     assert [entry["changed"] for entry in entries] == [{"threshold": 0.25}]
+
+
+def test_a_reference_from_events_that_a_new_threshold_outdates_is_learnt_again():
+    driver = Driver(config(**BASE))
+    driver.model.reference.replace(events(driver.config, "predictions", predictions(range(100))), 0, "a span")
+    driver.restart(config(**BASE | {"threshold": 0.25}))
+    assert driver.metrics()("reference_ready") == 0
+    driver.feed(predictions(range(100, 300), T0 + HOUR), until=T0 + 2 * HOUR)
+    assert driver.metrics()("reference_rows") == 200
