@@ -33,9 +33,10 @@ class LatestShare:
         if not surely_above > tolerance or self.bad < LEAST:
             return None
         share, lower, upper = map(float, wilson(self.bad, self.total))
+        since = "" if look.is_timeless else f" since {moment(self.since)}"
         message = (
             f"{percent(share)} of {whole} ({self.bad:,} of {self.total:,}; 95% interval {percent(lower)} to "
-            f"{percent(upper)}) {problem} since {moment(self.since)}; {advice}."
+            f"{percent(upper)}) {problem}{since}; {advice}."
         )
         evidence = {"value": share, "lower": lower, "upper": upper, "tolerance": tolerance}
         return Facts(

@@ -13,7 +13,7 @@ from monitor.arrays import Ints, Mask, ranges, run_starts
 from monitor.config.policy import Labels
 from monitor.ledger.codebook import Codebook
 from monitor.ledger.records import FOLLOW_UP, PREDICTION, TWIN, Records, Rows
-from monitor.times import HOUR, TIME_BITS
+from monitor.times import END_OF_TIME, HOUR, TIME_BITS
 
 
 @dataclass(frozen=True)
@@ -100,10 +100,12 @@ class View:
         return lone
 
     @property
-    def longest_lead(self) -> int:
-        """The most by which something came before the prediction that it joined."""
+    def leads(self) -> Ints:
+        """How long each record came before a prediction that it joined; END_OF_TIME if it joined none."""
         arrived = self._filed.records["arrived"]
-        return int((arrived[self.positions[self.joined]] - arrived[self.joiners]).max(initial=0))
+        leads = np.full(len(arrived), END_OF_TIME)
+        np.minimum.at(leads, self.joiners, arrived[self.positions[self.joined]] - arrived[self.joiners])
+        return leads
 
     def _attach(self, others: Ints) -> tuple[Ints, Ints]:
         """Pair each record with each version's latest prediction at or before it, else the earliest after."""

@@ -20,6 +20,8 @@ from monitor.times import DAY, END_OF_TIME, MINUTE
 MAX_RECORDS_PER_ID = 1000
 EXPIRY_BATCH = 20_000
 ARRIVAL_STEP = 5 * MINUTE
+# How long a label may have come before its prediction. The last means that there is none.
+LEADS = (*(15 * MINUTE << doublings for doublings in range(12)), END_OF_TIME)
 _ARRIVALS_KEPT = 600
 
 
@@ -33,10 +35,8 @@ class LedgerState(msgspec.Struct):
     # Predictions made before this may be gone.
     complete_since: int = 0
     queue_entries: int = 0
-    # By the time of their arrival, the latest labels: how many came, and how many have found no prediction.
-    arrivals: dict[int, tuple[int, int]] = {}
-    # The longest that a label has come before its prediction.
-    longest_lead: int = 0
+    # The latest labels by the time of their arrival, and by which of the `LEADS` they were within.
+    arrivals: dict[int, dict[int, int]] = {}
 
 
 @dataclass(frozen=True)
@@ -93,9 +93,7 @@ class Ledger:
             passing.then(changes.predicted),
             changes.labelled,
         )
-        return Update(
-            changes, fresh, self._revises(filed, after), keys, before, after, filed, is_new, repeats
-        )
+        return Update(changes, fresh, self._revises(filed), keys, before, after, filed, is_new, repeats)
 
     def file(self, update: Update) -> Changes | None:
         """File a prepared batch. Returns the further changes from ids that overflowed, if any did."""
@@ -186,16 +184,15 @@ class Ledger:
             self.state.waiting[stream] += count - earlier[stream]
 
     def _count_arrivals(self, update: Update) -> None:
-        state, times = self.state, update.filed.records["arrived"] // ARRIVAL_STEP
-        came, lone = update.after.is_label & update.is_new, update.after.lone_labels.astype(int)
-        lone[~update.is_new] -= update.before.lone_labels
-        changed = came | (lone != 0)
-        steps, place = np.unique(times[changed], return_inverse=True)
-        counts = (np.bincount(place, each[changed]).astype(int).tolist() for each in (came, lone))
-        for time, more, more_lone in zip((steps * ARRIVAL_STEP).tolist(), *counts, strict=True):
-            total, unmatched = state.arrivals.get(time, (0, 0))
-            state.arrivals[time] = total + more, max(unmatched + more_lone, 0)
-        state.longest_lead = max(state.longest_lead, update.after.longest_lead)
+        steps = update.filed.records["arrived"] // ARRIVAL_STEP
+        for view, theirs, sign in ((update.after, steps, 1), (update.before, steps[~update.is_new], -1)):
+            keys = theirs[view.is_label] * len(LEADS) + np.searchsorted(LEADS, view.leads[view.is_label])
+            for key, count in zip(
+                *(each.tolist() for each in np.unique(keys, return_counts=True)), strict=True
+            ):
+                step, lead = divmod(key, len(LEADS))
+                counts = self.state.arrivals.setdefault(step * ARRIVAL_STEP, {})
+                counts[LEADS[lead]] = counts.get(LEADS[lead], 0) + sign * count
 
     def forget_arrivals(self) -> None:
         for time in sorted(self.state.arrivals)[:-_ARRIVALS_KEPT]:
@@ -217,13 +214,12 @@ class Ledger:
     def _queue_time(self, key: bytes) -> int:
         return int.from_bytes(key[len(self._queue.prefix) :][:8], "big")
 
-    def _revises(self, filed: Filed, view: View) -> bool:
+    def _revises(self, filed: Filed) -> bool:
         records = filed.records
         others = records["kind"] != PREDICTION
         plain_label = (records["kind"] == FOLLOW_UP) & np.isnan(records["final"])
         return bool(
             self._labels.default
-            or view.longest_lead > max(ARRIVAL_STEP, self.state.longest_lead)
             or not run_starts(filed.owner, records["kind"], records["version"]).all()
             or (others & ~plain_label).any()
             or not np.isnan(records["attributes"][others]).all()

@@ -157,7 +157,10 @@ def test_replacing_the_reference_ends_drift_and_keeps_gaps(w, tmp_path):
     assert {("feature_drift", "all", "debt"), GAP} <= open_now(driver.model)
     stream.numbered(10**6, 10**6 + 20_000).drop("time").write_parquet(tmp_path / "new.parquet")
     driver.restart(w(reference={"path": tmp_path / "new.parquet"}))
-    assert open_now(feed(driver, stream.rows(MONDAY + DAY, MONDAY + 2 * DAY)).model) == {GAP}
+    assert open_now(feed(driver, stream.rows(MONDAY + DAY, MONDAY + 2 * DAY)).model) == {
+        GAP,
+        ("estimated_fairness_gap", *GAP[1:]),
+    }
 
 
 def test_silence_has_a_meaning(w):

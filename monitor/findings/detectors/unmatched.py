@@ -6,23 +6,33 @@ from monitor.findings.finding import Claim, Key
 from monitor.findings.look import Look
 from monitor.findings.scan import rule
 from monitor.findings.share import LatestShare
-from monitor.ledger.ledger import ARRIVAL_STEP
+from monitor.ledger.ledger import ARRIVAL_STEP, LEADS
 from monitor.tally.slices import Slice
-from monitor.times import MINUTE
+from monitor.times import END_OF_TIME
 
-# A label may come before its prediction: by this much, or by twice the most that one has.
-GRACE = 15 * MINUTE
 ENOUGH = 100
 
 
 def detect(look: Look) -> Iterator[Claim]:
-    if not look.first_in(GRACE):
+    if not look.first_in(LEADS[0]):
         return
-    grace = min(max(GRACE, 2 * look.ledger.longest_lead), look.config.labels.horizon // 2)
-    due = look.time if look.final else look.time - grace - ARRIVAL_STEP
-    share = LatestShare(
-        ((when, *counts) for when, counts in sorted(look.ledger.arrivals.items(), reverse=True)), due, ENOUGH
+    arrivals, now = look.ledger.arrivals, END_OF_TIME if look.final else look.time - ARRIVAL_STEP
+    # A label may come before its prediction: by a little, or by twice the most that one has.
+    leads = [
+        lead for when, counts in arrivals.items() for lead in counts if counts[lead] and when + lead < now
+    ]
+    grace = min(
+        2 * lead if (lead := max(leads, default=0)) > LEADS[0] else LEADS[0], look.config.labels.horizon
     )
+    latest = (
+        (
+            when,
+            sum(counts.values()),
+            sum(n for lead, n in counts.items() if lead > grace and when + lead >= now),
+        )
+        for when, counts in sorted(arrivals.items(), reverse=True)
+    )
+    share = LatestShare(latest, now - grace, ENOUGH)
     facts = share.facts(
         look,
         Key(look.version_name, "label_coverage", Slice(), "unmatched"),
