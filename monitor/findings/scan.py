@@ -34,6 +34,8 @@ CHANCES = 24
 INTERSECTIONS = 0.25
 # A version's own findings repeat most of the chances that `all` takes.
 VERSIONS = 0.1
+# Trouble in half of a group shows √2 times as strongly there. With less, the whole group is named.
+NARROWER = 0.85
 
 
 @dataclass(frozen=True)
@@ -143,7 +145,8 @@ def scan(
             spot = Spot(look, spans, at, key.slice, key.subject, effect)
             least = (np.abs(effect.size) - SURE * effect.inward)[usable, position, column].max()
             level, latest = float(np.sign(effect.size[at]) * least), int(spans.starts[usable].max())
-            yield Holds(key, partial(describe, spot), latest, float(evidence.surprise[at]), level, explains)
+            strength = float(evidence.surprise[at]) * NARROWER ** len(key.slice.attributes)
+            yield Holds(key, partial(describe, spot), latest, strength, level, explains)
 
 
 def _fixed(finding: Finding, spans: Spans, effect: Effect, at: tuple[slice, int, int]) -> bool:

@@ -16,6 +16,7 @@ CONFIG = config(
     windows=list(WINDOWS),
     reference={"first": 40, "span": "1h"},
 )
+VERDICTS = ("finding", "finding_info", "finding_opened_timestamp_seconds", "open_findings", "detectable_gap")
 END = T0 + 100 * DAY + 37 * MINUTE + 1234
 
 
@@ -111,7 +112,7 @@ def test_batch_size_and_restarts_change_nothing(seed, tmp_path):
 @pytest.mark.parametrize("seed", range(3))
 def test_interleaving_changes_nothing(seed):
     predictions, labels = stream(seed)
-    expected = feed_in_order(Driver(CONFIG), predictions, labels, 10_000).metrics().table()
+    in_order = feed_in_order(Driver(CONFIG), predictions, labels, 10_000).metrics()
     mixed = [*predictions, *labels]
     np.random.default_rng(seed).shuffle(mixed)
     driver = Driver(CONFIG)
@@ -120,7 +121,10 @@ def test_interleaving_changes_nothing(seed):
         driver.feed(
             [each for each in batch if "score" in each], [each for each in batch if "label" in each], 0
         )
-    assert driver.feed(until=END).metrics().table() == expected
+    metrics = driver.feed(until=END).metrics()
+    assert metrics.table() == Driver(CONFIG).feed(predictions, labels, 0).feed(until=END).metrics().table()
+    # These looks came after every correction. The daemon merges partitions by time, so its looks never do.
+    assert metrics.table(VERDICTS) == in_order.table(VERDICTS)
 
 
 def test_a_stream_replayed_ten_times_counts_once():
