@@ -100,7 +100,7 @@ def late_negatives(rows, random, seed):
 def reviewed(rows, random, seed):
     """Reviewers overturn a tenth of the decisions, whoever they are about."""
     return rows.with_columns(
-        final=((rows["score"] >= 0.5) ^ (random.random(rows.height) < 0.1)).cast(pl.Int8)
+        final=((rows["score"] >= 0.5) ^ pl.Series(random.random(rows.height) < 0.1)).cast(pl.Int8)
     )
 
 

@@ -116,4 +116,4 @@ def test_a_reference_from_events_that_a_new_threshold_outdates_is_learnt_again()
     driver.restart(config(**BASE | {"threshold": 0.25}))
     assert driver.metrics()("reference_ready") == 0
     driver.feed(predictions(range(100, 300), T0 + HOUR), until=T0 + 2 * HOUR)
-    assert driver.metrics()("reference_rows") == 200
+    assert (driver.metrics()("reference_ready"), driver.metrics()("reference_rows")) == (1, 20)
