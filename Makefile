@@ -2,17 +2,20 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint requirements.txt
 # Further arguments for pytest, as in: make test ARGS="tests/kafka -x"
 ARGS ?=
+# Test processes, each with a broker of its own. Many tests wait, so this may exceed the cores.
+JOBS ?= 3
+export OPENBLAS_NUM_THREADS ?= 1
 
-.PHONY: help demo test test-slow fuzz bench bench-growth kafka lint format generate pins test-tools
+.PHONY: help demo test test-slow fuzz bench bench-growth bench-findings kafka lint format generate pins test-tools
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 demo: .venv/.runtime ## Run the daemon on a simulated stream; needs no broker
 	@$(BIN)/gapwatch demo
 
 test: test-tools ## Install what the tests need, and run all but the slow ones
-	$(BIN)/pytest -m "not slow" $(ARGS)
+	$(BIN)/pytest -m "not slow" --numprocesses $(JOBS) --dist loadfile $(ARGS)
 
 test-slow: test-tools ## Run the long fault and soak tests
 	$(BIN)/pytest -m slow $(ARGS)
@@ -26,6 +29,10 @@ bench: .venv/.dev ## Measure speed beside the peers; ARGS="replay --size 100000"
 
 bench-growth: ## Measure how cost grows with waiting predictions, features, cells, models and windows
 	@$(MAKE) --no-print-directory bench ARGS="--growth $(ARGS)"
+
+bench-findings: .venv/.dev ## Measure false findings, and how soon true ones come; about an hour
+	@$(BIN)/python -m benchmarks.findings false
+	@$(BIN)/python -m benchmarks.findings delay
 
 kafka: .venv/.runtime ## Run Apache Kafka in the foreground on 127.0.0.1:9092, on fresh data
 	@scripts/install-system-packages java mvn
