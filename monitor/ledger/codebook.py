@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from zlib import crc32
+from hashlib import blake2b
 
 import msgspec
 import numpy as np
@@ -158,7 +158,7 @@ class Codebook:
         if "entity" in frame.columns:
             # Someone without a name is counted as a person of their own.
             people = frame["entity"].fill_null(frame["id"].cast(pl.String))
-            records["entity"] = recode(people, lambda name: crc32(name.encode()) >> 16, 0)
+            records["entity"] = recode(people, _person, 0)
         if "twin" in frame.columns:
             records["kind"][frame["twin"].is_not_null().to_numpy()] = TWIN
             frame = frame.with_columns(id=pl.coalesce("twin", "id"))
@@ -192,6 +192,11 @@ class Codebook:
             name: kept.get(name) or AttributeState(field, banded, free.pop(0), epoch)
             for name, (field, banded) in wanted.items()
         }
+
+
+def _person(name: str) -> int:
+    """Not a CRC, whose bits cancel over consecutive numbers and hide their repeats."""
+    return int.from_bytes(blake2b(name.encode(), digest_size=2).digest())
 
 
 def _by_stream(batches: list[Events]) -> list[tuple[Stream, pl.DataFrame]]:

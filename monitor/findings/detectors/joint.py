@@ -15,6 +15,7 @@ from monitor.findings.look import Look
 from monitor.findings.scan import Spot, rule, scan
 from monitor.stats.intervals import Z95
 from monitor.stats.joint import correlations, joint_means
+from monitor.stats.reading import Reading
 from monitor.tally.basis import LEAST_IN_GROUP, Basis
 from monitor.times import HOUR
 
@@ -33,10 +34,7 @@ def detect(look: Look) -> Iterator[Claim]:
     spreads = [basis.spreads.get(str(each), (np.nan, np.nan)) for each in spans.slices.slices[: len(then)]]
     trace, squares = np.array(spreads).T[..., None]
     squared = (((now - then)[..., basis.tested] @ basis.whitener) ** 2).sum(axis=-1, keepdims=True)
-    variance = sum(
-        ratio(look.dependence(reading, "decisions"), (count * (count >= LEAST_IN_GROUP))[..., None])
-        for reading, count in ((spans, rows), (spans.reference, reference_rows))
-    )
+    variance = _variance(look, spans, rows) + _variance(look, spans.reference, reference_rows)
     freedom, tolerance = trace**2 / squares, look.config.drift.tolerance
 
     def effect() -> Effect:
@@ -70,6 +68,12 @@ def detect(look: Look) -> Iterator[Claim]:
 
     surprise = chi_square_surprise(squared / (trace * variance) * freedom, freedom)
     yield from scan(look, spans, KIND, ["features"], Evidence(surprise, effect, sides=1), describe)
+
+
+def _variance(look: Look, reading: Reading, rows: Floats) -> Floats:
+    """So many coordinates together would notice a small error in the dependence, so it gets a wider margin."""
+    independent = rows[..., None] / (1.3 * look.dependence(reading, "decisions") - 0.3)
+    return ratio(1, independent * (independent >= LEAST_IN_GROUP))
 
 
 def _changed(basis: Basis, now: Floats, then: Floats, variance: float) -> list[tuple[str, str, float, float]]:
