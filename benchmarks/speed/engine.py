@@ -33,6 +33,7 @@ class Rig:
         self.store = RocksStore(Path(folder, "state"))
         self.engine = Engine(dict.fromkeys(models, self.config), self.store)
         self.watch, self._committed = Stopwatch(), 0.0
+        self.evaluate()  # as the daemon does when it starts
 
     def feed(self, batches, until):
         for model in self.engine.models.values():
@@ -77,8 +78,8 @@ def total(samples, name, **labels):
     return sum(value for table in tables for own, value in table if labels.items() <= own.items())
 
 
-def feed(folder, reference, predictions, labels=None):
-    rig = Rig(folder, reference)
+def feed(folder, reference, predictions, labels=None, **settings):
+    rig = Rig(folder, reference, **settings)
     streams = [read_events(predictions, rig.config, "predictions")]
     streams += [read_events(labels, rig.config, "labels")] if labels else []
     times = np.sort(np.concatenate([events.frame["time"].to_numpy() for events in streams]))

@@ -5,6 +5,8 @@ what is heavy inside `run`, so that `--help` stays quick.
 """
 
 import argparse
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -30,6 +32,7 @@ COMMANDS = [
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    _tune_process()
     args = build_parser().parse_args(argv)
     try:
         args.run(args)
@@ -46,6 +49,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 130
     return 0
+
+
+def _tune_process() -> None:
+    # The matrix products are tiny, so further threads would only spin. NumPy reads this as it loads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports and batches make many objects and few cycles; and at the exit none is worth looking for.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -1,10 +1,9 @@
 """Samples as the text that Prometheus scrapes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 
-from prometheus_client import CollectorRegistry, generate_latest
-from prometheus_client.metrics_core import Metric as Family
-from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
 
 from monitor.catalogue import Metric, Samples
 
@@ -12,43 +11,42 @@ CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
 
 def render(samples: Iterable[Samples]) -> bytes:
-    registry = CollectorRegistry(auto_describe=False)
-    registry.register(_Tables(samples))
-    return generate_latest(registry)
+    """prometheus_client's text, which it would take five times as long to write: it escapes each series."""
+    tables: dict[Metric, list[Samples]] = {}
+    for table in samples:
+        tables.setdefault(table.metric, []).append(table)
+    families = []
+    for metric in sorted(tables, key=lambda metric: metric.name):
+        if lines := "".join(line for table in tables[metric] for line in _lines(table)):
+            head = f"# HELP {metric.name} {_escaped(metric.help)}\n# TYPE {metric.name} {metric.type}\n"
+            families.append((head + lines).encode())
+    return b"".join(families)
 
 
-class _Tables(Collector):
-    def __init__(self, samples: Iterable[Samples]) -> None:
-        self._tables: dict[Metric, list[Samples]] = {}
-        for table in samples:
-            self._tables.setdefault(table.metric, []).append(table)
-
-    def collect(self) -> Iterator[Family]:
-        # One family at a time, so that only one metric's samples are in memory as objects.
-        for metric, tables in sorted(self._tables.items(), key=lambda item: item[0].name):
-            name = metric.name.removesuffix("_total") if metric.type == "counter" else metric.name
-            family = Family(name, metric.help, metric.type)
-            for table in tables:
-                for labels, value in table:
-                    for suffix, own in _series(metric, _encodable(labels)):
-                        family.add_sample(metric.name + suffix, own, value)
-            if family.samples:
-                yield family
+def _lines(table: Samples) -> Iterator[str]:
+    rows, columns = ([_pairs(labels) for labels in side] for side in (table.rows, table.columns))
+    for pairs, value in replace(table, labels=_pairs(table.labels), rows=rows, columns=columns):
+        for suffix, own in _series(table.metric, pairs):
+            labels = "{" + ",".join(sorted(own.values())) + "}" if own else ""
+            yield f"{table.metric.name}{suffix}{labels} {floatToGoString(value)}\n"  # type: ignore[no-untyped-call]
 
 
-def _series(metric: Metric, labels: dict[str, str]) -> list[tuple[str, dict[str, str]]]:
+def _series(metric: Metric, pairs: dict[str, str]) -> list[tuple[str, dict[str, str]]]:
     """The name suffix and labels of each series that shows one value."""
     if metric.type != "histogram":
-        return [("", labels)]
-    if "le" not in labels:
-        return [("_sum", labels)]
-    if labels["le"] != "+Inf":
-        return [("_bucket", labels)]
-    return [("_bucket", labels), ("_count", {key: text for key, text in labels.items() if key != "le"})]
+        return [("", pairs)]
+    if "le" not in pairs:
+        return [("_sum", pairs)]
+    if pairs["le"] != 'le="+Inf"':
+        return [("_bucket", pairs)]
+    return [("_bucket", pairs), ("_count", {key: pair for key, pair in pairs.items() if key != "le"})]
 
 
-def _encodable(labels: dict[str, str]) -> dict[str, str]:
-    """One lone surrogate in a label would fail the whole scrape."""
-    if "".join(labels.values()).isascii():
-        return labels
-    return {key: text.encode(errors="backslashreplace").decode() for key, text in labels.items()}
+def _pairs(labels: Mapping[str, str]) -> dict[str, str]:
+    """Each label as it is written."""
+    return {key: key + '="' + _escaped(text).replace('"', r"\"") + '"' for key, text in labels.items()}
+
+
+def _escaped(text: str) -> str:
+    # One lone surrogate in a label would fail the whole scrape.
+    return text.encode(errors="backslashreplace").decode().replace("\\", r"\\").replace("\n", r"\n")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import rel_entr
+import scipy
 
 from monitor.arrays import Floats, Numbers, ratio
 
@@ -41,8 +41,10 @@ class Histograms:
         middle = (p + q) / 2
         return {
             "psi": self.psi(current, reference),
-            "kl": np.maximum(self.sum(rel_entr(p, self._filled(q, reference, p))), 0),
-            "js": np.maximum(self.sum(rel_entr(p, middle) + rel_entr(q, middle)) / np.log(4), 0),
+            "kl": np.maximum(self.sum(scipy.special.rel_entr(p, self._filled(q, reference, p))), 0),
+            "js": np.maximum(
+                self.sum(scipy.special.rel_entr(p, middle) + scipy.special.rel_entr(q, middle)) / np.log(4), 0
+            ),
         }
 
     def psi(self, current: Numbers, reference: Numbers) -> Floats:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy.optimize import isotonic_regression
+import scipy
 
 from monitor.arrays import Floats, Mask, ratio
 from monitor.catalogue import Samples, each, statistic
@@ -69,7 +69,9 @@ def curves(reading: Reading) -> Curves:
     smooth, weights = (near_hits + everyone / 2) / near_size, size + 1e-3
     chance, rising = (hits + 1e-3 * smooth) / weights, reading.config.high_score == "positive"
     for at in np.ndindex(chance.shape[:-1]):
-        chance[at][:-1] = isotonic_regression(chance[at][:-1], weights=weights[at][:-1], increasing=rising).x
+        chance[at][:-1] = scipy.optimize.isotonic_regression(
+            chance[at][:-1], weights=weights[at][:-1], increasing=rising
+        ).x
     variance = smooth * (1 - smooth) / near_size
     chance, variance = (np.broadcast_to(each, shape).reshape(flat.shape) for each in (chance, variance))
     return Curves(chance, variance, own)

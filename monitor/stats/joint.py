@@ -9,7 +9,6 @@ constant factor. Both are NaN where a side has under two rows.
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from monitor.arrays import Floats, ratio
 from monitor.catalogue import Samples, each, statistic
@@ -39,8 +38,8 @@ def mmd(basis: Basis, current: tuple[Floats, Floats], reference: tuple[Floats, F
 
 
 def lsdd(basis: Basis, difference: Floats) -> Floats:
-    centres = basis.centre_points
-    overlap = np.exp(-cdist(centres, centres, "sqeuclidean") / (4 * basis.bandwidth**2))
+    centres = basis.centre_points.astype(float)
+    overlap = np.exp(-((centres[:, None] - centres) ** 2).sum(axis=-1) / (4 * basis.bandwidth**2))
     change = difference[..., basis.parts["kernels"]]
     weights = change @ np.linalg.inv(overlap + LSDD_RIDGE * np.eye(len(centres)))
     return np.asarray(((2 * change - weights @ overlap) * weights).sum(axis=-1))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+import scipy
 
 from monitor.arrays import Floats, ratio
 from monitor.stats.intervals import Interval
@@ -23,7 +23,9 @@ class Means(NamedTuple):
 
     def interval(self) -> Interval:
         """Student's, at 95%."""
-        half = stdtrit(np.maximum(self.total - 1, 0), 0.975) * np.sqrt(ratio(self.spread, self.total))
+        half = scipy.special.stdtrit(np.maximum(self.total - 1, 0), 0.975) * np.sqrt(
+            ratio(self.spread, self.total)
+        )
         return self.value, self.value - half, self.value + half
 
 

@@ -7,7 +7,7 @@ Theil's uncertainty coefficient: their mutual information over the attribute's e
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.special import entr
+import scipy
 
 from monitor.arrays import Floats, Numbers, ratio
 from monitor.catalogue import Samples, declare, each
@@ -34,7 +34,7 @@ def revealed(table: Numbers) -> tuple[Floats, Floats]:
     pointwise = np.log(np.where(joint > 0, ratio(joint, groups * bins), 1))
     information, second = ((joint * pointwise**power).sum(axis=(-2, -1)) for power in (1, 2))
     freedom = ((groups > 0).sum(axis=(-2, -1)) - 1) * ((bins > 0).sum(axis=(-2, -1)) - 1)
-    entropy = np.round(entr(groups).sum(axis=(-2, -1)), 12)
+    entropy = np.round(scipy.special.entr(groups).sum(axis=(-2, -1)), 12)
     variance = ratio(second - information**2 + ratio(freedom, 2 * rows), rows * entropy**2)
     return np.maximum(ratio(information - ratio(freedom, 2 * rows), entropy), 0), variance
 

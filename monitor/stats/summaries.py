@@ -8,7 +8,7 @@ distinct count is a sketch's (Flajolet and Martin, 1985), with a standard error 
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 
 from monitor.arrays import Floats, Ints, ratio
 from monitor.catalogue import Samples, statistic
@@ -57,7 +57,9 @@ class Grid:
 def distinct(sketch: Ints) -> float:
     """The number of values that would be expected to fill as many of the sketch's cells."""
     chances, filled = 0.5 ** np.arange(1, RANKS + 1) / REGISTERS, int((sketch > 0).sum())
-    return round(brentq(lambda count: REGISTERS * (1 - (1 - chances) ** count).sum() - filled, 0, 1e12))
+    return round(
+        scipy.optimize.brentq(lambda count: REGISTERS * (1 - (1 - chances) ** count).sum() - filled, 0, 1e12)
+    )
 
 
 def samples(window: Window) -> Iterator[Samples]:

@@ -15,8 +15,8 @@ from functools import cached_property
 
 import msgspec
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
 from monitor.arrays import Floats, Ints, Mask, Numbers
 from monitor.ledger.records import Rows
@@ -28,9 +28,10 @@ FREQUENCIES, CENTRES = 64, 32
 CORRELATED = 16
 INDICATORS = 8
 STEPS = 16  # of a point's coordinate, per unit
-SCALE = 1 << 12  # of the amounts that are tallied
+SCALE = 1 << 12  # of the amounts that are tallied; the largest, 2.33 squared, still fits 16 bits
 LEAST_ROWS, MOST_ROWS, LEAST_IN_GROUP = 500, 20_000, 100
 _RIDGE = 1e-3
+_CHUNK = 512  # rows, whose coordinates then stay in the processor's cache
 
 Singles = NDArray[np.float32]
 
@@ -80,34 +81,43 @@ class Basis(msgspec.Struct, tag="basis", dict=True):
     def centre_points(self) -> Singles:
         return _matrix(self.centres, CENTRES)
 
-    def points(self, rows: Rows) -> Singles:
+    def points(self, rows: Rows) -> NDArray[np.int8]:
         """[dimension, row], in steps. A missing value is at 0: it is `data_quality`'s business."""
         dimensions: list[Numbers] = []
         for position, (name, bins) in enumerate(self.bins.items()):
             own = binned(rows, name, bins)
             if position < len(self.scores):
-                dimensions.append(np.array(self.scores[position], dtype=np.float32)[own])
+                dimensions.append(np.array(self.scores[position], dtype=np.int8).take(own))
             else:
                 dimensions += [
-                    (own == bin) * np.float32(STEPS) for bin in range(min(bins.width - 2, INDICATORS))
+                    (own == bin) * np.int8(STEPS) for bin in range(min(bins.width - 2, INDICATORS))
                 ]
-        return np.array(dimensions, dtype=np.float32)
+        return np.array(dimensions, dtype=np.int8)
 
     def amounts(self, rows: Rows) -> Numbers:
         """[row, column], as whole multiples of 1 / SCALE."""
-        points, parts, centres = self.points(rows), self.parts, self.centre_points
-        found = np.empty((self.width, len(rows)), dtype=np.float32)
-        angles = _matrix(self.frequencies, FREQUENCIES) @ points
+        points, found = self.points(rows), np.empty((len(rows), self.width), dtype=np.int16)
+        for start in range(0, len(rows), _CHUNK):
+            self._fill(found[start : start + _CHUNK], points[:, start : start + _CHUNK].astype(np.float32))
+        found[:, self.parts["rows"]] = SCALE
+        return found
+
+    def _fill(self, found: Numbers, points: Singles) -> None:
+        parts, centres = self.parts, self.centre_points
+
+        def put(columns: slice, values: Numbers) -> None:
+            values *= SCALE
+            found[:, columns] = np.rint(values, out=values)
+
+        angles = points.T @ _matrix(self.frequencies, FREQUENCIES).T
         angles *= np.float32(1 / (STEPS * self.bandwidth))
-        np.cos(angles, out=found[:FREQUENCIES])
-        np.sin(angles, out=found[FREQUENCIES : 2 * FREQUENCIES])
-        scores = np.divide(points[: len(self.correlated)], STEPS, out=found[parts["scores"]])
-        np.multiply(scores[self.pairs[0]], scores[self.pairs[1]], out=found[parts["products"]])
-        closeness = 2 * centres @ points - (points**2).sum(axis=0) - (centres**2).sum(axis=1)[:, None]
-        np.exp(closeness / np.float32(2 * self.bandwidth**2), out=found[parts["kernels"]])
-        found[parts["rows"]] = 1
-        found *= SCALE
-        return np.rint(found, out=found).T
+        put(slice(FREQUENCIES), np.cos(angles))
+        put(slice(FREQUENCIES, 2 * FREQUENCIES), np.sin(angles))
+        scores = points[: len(self.correlated)] / STEPS
+        put(parts["products"], (scores[self.pairs[0]] * scores[self.pairs[1]]).T)
+        put(parts["scores"], scores.T)
+        closeness = points.T @ (2 * centres).T - (points**2).sum(axis=0)[:, None] - (centres**2).sum(axis=1)
+        put(parts["kernels"], np.exp(closeness / np.float32(2 * self.bandwidth**2)))
 
 
 def fit_basis(rows: Rows, bins: Mapping[str, Bins], slices: Mapping[str, Mask]) -> Basis | None:
@@ -145,7 +155,7 @@ def fit_basis(rows: Rows, bins: Mapping[str, Bins], slices: Mapping[str, Mask]) 
 def _normal_scores(bins: Ints, width: int) -> list[float]:
     counts = np.bincount(bins, minlength=width)[:-1]
     middles = (np.cumsum(counts) - counts / 2) / max(counts.sum(), 1)
-    return [*np.rint(STEPS * ndtri(np.clip(middles, 0.01, 0.99))).tolist(), 0.0]
+    return [*np.rint(STEPS * scipy.special.ndtri(np.clip(middles, 0.01, 0.99))).tolist(), 0.0]
 
 
 def _stored(matrix: Numbers) -> bytes:

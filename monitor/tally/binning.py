@@ -1,16 +1,17 @@
 """Sorts rows into piles of one time bucket and one cell, so that each sheet adds piles instead of rows."""
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 
 import numpy as np
-from scipy import sparse
+import scipy
 
-from monitor.arrays import Ints, Numbers, run_starts
+from monitor.arrays import Ints, Numbers
 from monitor.tally.sheet import Entries
 from monitor.times import SECOND
 
 # The most buckets times rows that are made dense at once.
-_BLOCK = 4096
+_BLOCK = 1024
 
 
 def cells_of(groups: Ints) -> tuple[Ints, Ints]:
@@ -29,18 +30,30 @@ def cells_of(groups: Ints) -> tuple[Ints, Ints]:
     return groups[firsts], first[codes]
 
 
+def _ranked(numbers: Ints) -> tuple[Ints, Ints]:
+    """The distinct numbers in order, and each one's position among them. Sorting is the slower way."""
+    least = numbers.min()
+    if numbers.max() - least > 8 * len(numbers):
+        return np.unique(numbers, return_inverse=True)
+    offsets = numbers - least
+    ranks = np.bincount(offsets)
+    distinct = np.flatnonzero(ranks > 0)
+    ranks[distinct] = np.arange(len(distinct))
+    return distinct + least, ranks[offsets]
+
+
 class Piles:
     """Piles are in order of time. `times` and `cells` describe each."""
 
     def __init__(self, times: Ints, cells: Ints, signs: Ints) -> None:
-        keys = times * (cells.max() + 1) + cells
-        self._order = np.argsort(keys)
-        starts = run_starts(keys[self._order])
-        self._pile = np.empty(len(keys), dtype=np.int64)
-        self._pile[self._order] = np.cumsum(starts) - 1
+        (moments, moment), count = _ranked(times), cells.max() + 1
+        keys, self._pile = _ranked(moment * count + cells)
         self._signs = signs
-        self.times = times[self._order[starts]]
-        self.cells = cells[self._order[starts]]
+        self.times, self.cells = moments[keys // count], keys % count
+
+    @cached_property
+    def _order(self) -> Ints:
+        return np.argsort(self._pile)
 
     def add_up(self, entries: Entries, width: int) -> tuple[Ints, Ints, Ints]:
         """Pile, column and amount of everything to add, in order of pile."""
@@ -57,18 +70,20 @@ class Piles:
             return piles, columns[order].reshape(-1), amounts[order].reshape(-1)
         sums = np.zeros(len(self.times) * width, dtype=np.int64)
         np.add.at(sums, (self._pile[:, None] * width + columns).reshape(-1), amounts.reshape(-1))
-        positions = np.flatnonzero(sums)
+        positions = np.flatnonzero(sums != 0)
         return positions // width, positions % width, sums[positions]
 
     def blocks(
         self, amounts: Numbers, targets: Ints, rows: int, floors: Mapping[int, int]
-    ) -> Iterator[tuple[int, Ints, Ints]]:
+    ) -> Iterator[tuple[int, Ints, Numbers]]:
         """For a sheet whose every row fills every column: width, buckets, and [bucket, row, column]."""
         count, views = len(self._pile), targets.shape[1]
-        members = sparse.csc_array(
-            (self._signs.astype(float), self._pile, np.arange(count + 1)), (len(self.times), count)
+        # Narrow integers add up faster, where no sum can outgrow them.
+        kind = np.int32 if amounts.dtype == np.int16 and count < 1 << 16 else np.int64
+        members = scipy.sparse.csc_array(
+            (self._signs.astype(kind), self._pile, np.arange(count + 1)), (len(self.times), count)
         )
-        sums, times = members @ np.ascontiguousarray(amounts, dtype=float), self.times * SECOND
+        sums, times = members @ amounts, self.times * SECOND
         for width, floor in floors.items():
             first = int(np.searchsorted(times, floor))
             buckets, starts, place = np.unique(times[first:] // (width or 1), True, True)
@@ -77,9 +92,9 @@ class Piles:
                 some = buckets[at : at + step]
                 low, high = starts[at], starts[at + len(some)]
                 places = (place[low:high, None] - at) * rows + targets[self.cells[first + low : first + high]]
-                spread = sparse.csc_array(
-                    (np.ones(places.size), places.reshape(-1), np.arange(0, places.size + 1, views)),
+                spread = scipy.sparse.csc_array(
+                    (np.ones(places.size, kind), places.reshape(-1), np.arange(0, places.size + 1, views)),
                     (len(some) * rows, high - low),
                 )
-                block = (spread @ sums[first + low : first + high]).astype(np.int64)
+                block = spread @ sums[first + low : first + high]
                 yield width, some, block.reshape(len(some), rows, -1)

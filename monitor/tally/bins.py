@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from monitor.arrays import Floats, Ints, recode
+from monitor.arrays import Floats, Numbers, recode
 from monitor.decode.events import FEATURE
 from monitor.ledger.records import Rows
 from monitor.words import OVERFLOW, folded
@@ -59,9 +59,13 @@ class NumericBins(msgspec.Struct, tag="numeric", dict=True):
         """The bins of values that the reference did not have."""
         return sorted({0, self.width - 2})
 
-    def assign(self, values: pl.Series | Floats) -> Ints:
+    def assign(self, values: pl.Series | Floats) -> Numbers:
         numbers = np.asarray(values, dtype=float)
-        return np.where(np.isnan(numbers), self.width - 1, np.searchsorted(self.edges, numbers, side="right"))
+        # Comparing with every edge has no branches to mispredict, and so beats a binary search.
+        passed = (numbers >= np.array(self.edges)[:, None]).view(np.uint8)
+        found = passed.sum(axis=0, dtype=np.min_scalar_type(self.width)).astype(np.int32)
+        found[np.isnan(numbers)] = self.width - 1
+        return found
 
 
 class CategoryBins(msgspec.Struct, tag="categorical"):
@@ -88,12 +92,12 @@ class CategoryBins(msgspec.Struct, tag="categorical"):
     def unseen(self) -> list[int]:
         return [self.width - 2]
 
-    def assign(self, values: pl.Series | Floats) -> Ints:
+    def assign(self, values: pl.Series | Floats) -> Numbers:
         assert isinstance(values, pl.Series)
         known = {folded(category): position for position, category in enumerate(self.categories)}
         # Where the reference had too many categories to list, an unlisted one need not be new.
         unlisted = known.get(OVERFLOW, self.width - 2)
-        return recode(values, lambda word: known.get(folded(word), unlisted), self.width - 1).astype(np.int64)
+        return recode(values, lambda word: known.get(folded(word), unlisted), self.width - 1).astype(np.int32)
 
 
 Bins = NumericBins | CategoryBins
@@ -107,7 +111,7 @@ def values_of(rows: Rows, column: str) -> pl.Series | Floats:
     return rows.features[FEATURE + column] if found else pl.repeat(None, len(rows), eager=True)
 
 
-def binned(rows: Rows, column: str, bins: Bins) -> Ints:
+def binned(rows: Rows, column: str, bins: Bins) -> Numbers:
     """Each row's bin. Several sheets want it, so it is remembered."""
     if column not in rows.binned or rows.binned[column][0] != bins:
         values = values_of(rows, column)

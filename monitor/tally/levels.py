@@ -6,7 +6,9 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import msgspec
+import numpy as np
 
+from monitor.arrays import Numbers
 from monitor.tally.sheet import Pace
 from monitor.times import DAY, HOUR, MINUTE, SECOND, ceil_to, floor_to
 
@@ -37,10 +39,11 @@ def width_for(window: int) -> int:
 
 
 @lru_cache(maxsize=64)
-def span_runs(starts: tuple[int, ...], end: int) -> tuple[list[Run], list[int]]:
-    """Runs of the widths that findings keep, up to `end`, and the bucket at which each span starts.
+def span_runs(starts: tuple[int, ...], end: int) -> tuple[list[Run], list[int], Numbers]:
+    """Runs of the widths that findings keep, up to `end`; the bucket at which each span starts; and
+    [span, bucket], which marks the buckets from there until the next start.
 
-    `starts` are distinct, latest first, and before `end`. Runs and buckets are earliest first.
+    `starts` are distinct, latest first, and before `end`. All the results are earliest first.
     """
     runs: list[Run] = []
     for width, coarser in pairwise((*FINDINGS_KEEP, DAY, 0)):
@@ -54,7 +57,9 @@ def span_runs(starts: tuple[int, ...], end: int) -> tuple[list[Run], list[int]]:
         sum((min(max(start, run.start), run.end) - run.start) // run.width for run in runs)
         for start in starts
     ]
-    return runs, cuts[::-1]
+    cuts.reverse()
+    lengths = np.diff([*cuts, sum((run.end - run.start) // run.width for run in runs)])
+    return runs, cuts, np.eye(len(cuts), dtype=np.float32).repeat(lengths, axis=1)
 
 
 class Levels:

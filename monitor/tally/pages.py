@@ -3,17 +3,20 @@
 from collections import OrderedDict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from monitor.arrays import Ints, Mask
+from monitor.arrays import Ints, Mask, Numbers
 from monitor.state.store import Space
 from monitor.tally.levels import Run
 
 CACHE_BYTES = 160 << 20
 _PAGE_COLUMNS = 1024
 _PAGE_OVERHEAD = 600
+_INTEGERS = tuple(map(np.dtype, (np.int16, np.int32, np.int64)))
 # Part of the state's format: a bucket is its non-zero entries.
 _ENTRY = np.dtype([("position", "<u4"), ("amount", "<i8")])
 
@@ -29,17 +32,37 @@ class Series(NamedTuple):
 
     @property
     def page_length(self) -> int:
-        return min(max(_PAGE_COLUMNS // self.columns, 1), 64) if self.width else 1
+        return _page_length(self.columns) if self.width else 1
 
-    def key(self, bucket: int) -> bytes:
+    def keys(self, buckets: Ints) -> list[bytes]:
         # Width and time come first, so that old buckets of all sheets lie together.
-        return self.space.key(self.width, bucket * self.width, self.sheet, self.shelf)
+        head, tail = self.space.key(self.width), self.space.key(self.sheet, self.shelf)[-16:]
+        return [head + time + tail for time in (buckets * self.width).astype(">i8").view("V8").tolist()]
+
+
+@cache
+def _page_length(columns: int) -> int:
+    return min(max(_PAGE_COLUMNS // columns, 1), 64)
 
 
 @dataclass(slots=True)
 class Page:
-    counts: Ints  # [bucket, row, column]; empty pages have no rows
+    """Most counts are small, so a page's integers are only as wide as they need to be."""
+
+    counts: Numbers  # [bucket, row, column]; empty pages have no rows
     changed: Mask
+    bound: int = 0  # no count is further from 0
+
+    def make_room(self, rows: int, gain: int) -> None:
+        """For this many rows, and for any count to move by `gain`."""
+        old = self.counts
+        if _integers(self.bound + gain).itemsize > old.itemsize:
+            self.bound = _magnitude(old)
+        self.bound += gain
+        kind = np.promote_types(old.dtype, _integers(self.bound))
+        if old.shape[1] < rows or kind != old.dtype:
+            self.counts = np.zeros((len(old), max(rows, old.shape[1]), old.shape[2]), dtype=kind)
+            self.counts[:, : old.shape[1]] = old
 
 
 class Pages:
@@ -51,46 +74,43 @@ class Pages:
         self._pages: OrderedDict[tuple[Series, int], Page] = OrderedDict()
         self._changed: set[tuple[Series, int]] = set()
 
-    def read(self, series: Series, first: int, into: Ints) -> None:
-        """Fill [bucket, row, column] with the buckets numbered from `first` on."""
-        for offset, part in self._parts(series, first, first + len(into)):
-            into[offset : offset + len(part), : part.shape[1]] = part
-
     def add_up(self, series: Series, first: int, end: int, total: Ints) -> None:
-        for _, part in self._parts(series, first, end):
-            total[: part.shape[1]] += part[0] if len(part) == 1 else part.sum(axis=0)
+        for _, part in self.parts(series, first, end):
+            total[: part.shape[1]] += part[0] if len(part) == 1 else np.add.reduce(part, dtype=np.int64)
 
     def add(self, series: Series, rows: int, buckets: Ints, positions: Ints, amounts: Ints) -> None:
-        """Add each amount at its row of `positions` within its bucket. Buckets are in ascending order."""
-        length, size = series.page_length, rows * series.columns
-        positions = positions + (buckets % length * size)[:, None]
-        amounts = np.repeat(amounts, positions.shape[1]).reshape(positions.shape)
-        for start, end, page in self._to_change(series, rows, buckets):
-            np.add.at(
-                page.counts.reshape(-1), positions[start:end].reshape(-1), amounts[start:end].reshape(-1)
-            )
+        """Add each amount at its row of `positions`, which are distinct, within its bucket.
 
-    def add_blocks(self, series: Series, buckets: Ints, blocks: Ints) -> None:
+        Buckets are in ascending order.
+        """
+        places = buckets % series.page_length
+        positions = positions + (places * (rows * series.columns))[:, None]
+        for part, page in self._to_change(series, rows, buckets, np.abs(amounts)):
+            gains = amounts[part].astype(page.counts.dtype).repeat(positions.shape[1])
+            np.add.at(page.counts.reshape(-1), positions[part].reshape(-1), gains)
+
+    def add_blocks(self, series: Series, buckets: Ints, blocks: Numbers) -> None:
         """Add [bucket, row, column] to distinct buckets, in ascending order."""
-        for start, end, page in self._to_change(series, blocks.shape[1], buckets):
-            page.counts[buckets[start:end] % series.page_length] += blocks[start:end]
+        for part, page in self._to_change(series, blocks.shape[1], buckets, np.abs(blocks).max(axis=(1, 2))):
+            page.counts[buckets[part] % series.page_length] += blocks[part]
 
-    def _to_change(self, series: Series, rows: int, buckets: Ints) -> Iterator[tuple[int, int, Page]]:
-        """Each page that the buckets are on, with room for the rows, and where its buckets start and end."""
+    def _to_change(
+        self, series: Series, rows: int, buckets: Ints, gains: Ints
+    ) -> Iterator[tuple[slice, Page]]:
+        """Each page that the buckets are on, with room for the rows and gains, and its part of them."""
         length = series.page_length
-        first, last = int(buckets[0]) // length, int(buckets[-1]) // length
-        edges = [] if first == last else (np.flatnonzero(np.diff(buckets // length)) + 1).tolist()
-        for start, end in zip([0, *edges], [*edges, len(buckets)], strict=True):
-            number = int(buckets[start]) // length
+        start = 0
+        while start < len(buckets):
+            number, first = divmod(int(buckets[start]), length)
+            end = int(buckets.searchsorted((number + 1) * length))
             page = self._page(series, number)
-            if page.counts.shape[1] < rows:
-                grown = np.zeros((length, rows, series.columns), dtype=np.int64)
-                grown[:, : page.counts.shape[1]] = page.counts
-                self._used += grown.nbytes - page.counts.nbytes
-                page.counts = grown
-            page.changed[buckets[start] % length : buckets[end - 1] % length + 1] = True
+            self._used -= page.counts.nbytes
+            page.make_room(rows, int(gains[start:end].sum(dtype=float)))
+            self._used += page.counts.nbytes
+            page.changed[first : buckets[end - 1] % length + 1] = True
             self._changed.add((series, number))
-            yield start, end, page
+            yield slice(start, end), page
+            start = end
 
     def flush(self) -> None:
         """Hand every changed bucket to the store."""
@@ -109,15 +129,14 @@ class Pages:
         for run in runs:
             space.delete(space.between((run.width, run.start), (run.width, run.end)))
 
-    def _parts(self, series: Series, first: int, end: int) -> list[tuple[int, Ints]]:
+    def parts(self, series: Series, first: int, end: int) -> Iterator[tuple[int, Numbers]]:
+        """The buckets that may hold anything, as [bucket, row, column], each with its offset."""
         length = series.page_length
-        parts = []
         for number in range(first // length, -(-end // length) if end > first else 0):
             counts = self._page(series, number).counts
             if counts.shape[1]:
                 start = max(first - number * length, 0)
-                parts.append((number * length + start - first, counts[start : end - number * length]))
-        return parts
+                yield number * length + start - first, counts[start : end - number * length]
 
     def _page(self, series: Series, number: int) -> Page:
         name = series, number
@@ -138,26 +157,42 @@ class Pages:
 
     def _write(self, name: tuple[Series, int], page: Page) -> None:
         series, number = name
-        for offset in np.flatnonzero(page.changed).tolist():
-            bucket = page.counts[offset].reshape(-1)
-            positions = np.flatnonzero(bucket)
-            entries = np.empty(len(positions), dtype=_ENTRY)
-            entries["position"], entries["amount"] = positions, bucket[positions]
-            series.space.table.put(
-                series.key(number * series.page_length + offset), entries.tobytes() or None
-            )
+        offsets = np.flatnonzero(page.changed)
+        counts, size = page.counts[offsets].reshape(-1), page.counts[0].size
+        places = np.flatnonzero(counts != 0)
+        entries = np.empty(len(places), dtype=_ENTRY)
+        entries["position"], entries["amount"] = places % size, counts[places]
+        edges = (places.searchsorted(np.arange(len(offsets) + 1) * size) * _ENTRY.itemsize).tolist()
+        stored = entries.tobytes()
+        values = [stored[start:end] or None for start, end in pairwise(edges)]
+        keys = series.keys(number * series.page_length + offsets)
+        series.space.table.put_many(zip(keys, values, strict=True))
         page.changed[:] = False
         self._changed.discard(name)
 
 
 def _load(series: Series, number: int) -> Page:
     length = series.page_length
-    stored = series.space.table.get_many([series.key(number * length + offset) for offset in range(length)])
-    buckets = {offset: np.frombuffer(value, dtype=_ENTRY) for offset, value in enumerate(stored) if value}
-    rows = max(
-        (int(entries["position"][-1]) // series.columns + 1 for entries in buckets.values()), default=0
-    )
-    counts = np.zeros((length, rows * series.columns), dtype=np.int64)
-    for offset, entries in buckets.items():
-        counts[offset, entries["position"]] = entries["amount"]
-    return Page(counts.reshape(length, rows, series.columns), np.zeros(length, dtype=bool))
+    stored = series.space.table.get_many(series.keys(np.arange(number * length, (number + 1) * length)))
+    page = Page(np.zeros((length, 0, series.columns), dtype=_INTEGERS[0]), np.zeros(length, dtype=bool))
+    if any(stored):
+        entries = np.frombuffer(b"".join(filter(None, stored)), dtype=_ENTRY)
+        page.make_room(int(entries["position"].max()) // series.columns + 1, _magnitude(entries["amount"]))
+        offsets = np.arange(length).repeat([len(value or b"") // _ENTRY.itemsize for value in stored])
+        page.counts.reshape(-1)[offsets * page.counts[0].size + entries["position"]] = entries["amount"]
+    return page
+
+
+def sums_of(members: Numbers, part: Numbers) -> Ints:
+    """[sum, row, column] of a page's buckets. `members` is [sum, bucket], in float32 zeros and ones."""
+    # Products of floats are much the fastest. NumPy picks one that holds the sum of a page's narrow integers.
+    members = members.astype(np.int64) if part.dtype == np.int64 else members
+    return np.asarray(members @ part.reshape(len(part), -1), dtype=np.int64).reshape(-1, *part.shape[1:])
+
+
+def _integers(bound: int) -> np.dtype:
+    return _INTEGERS[(bound >= 1 << 15) + (bound >= 1 << 31)]
+
+
+def _magnitude(counts: Numbers) -> int:
+    return max(int(counts.max(initial=0)), -int(counts.min(initial=0)))

@@ -26,8 +26,7 @@ def fixed(amounts: Floats) -> Ints:
 class Entries(NamedTuple):
     """What each row adds. `columns` and `amounts` are [row] or [row, k]; a column of -1 adds nothing.
 
-    Without amounts each entry adds 1. Without columns, the amounts are [row, the sheet's width],
-    and may be whole numbers held as floats.
+    Without amounts each entry adds 1. Without columns, the amounts are [row, the sheet's width].
     """
 
     columns: Ints | None

@@ -1,14 +1,15 @@
 """One model's tallies: adds rows to its sheets, and sums them over time."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from hashlib import blake2b
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from monitor.arrays import Ints
+from monitor.arrays import Ints, Numbers
 from monitor.config.model import ModelConfig
 from monitor.ledger.codebook import Codebook
 from monitor.ledger.records import Changes, Rows
@@ -16,7 +17,7 @@ from monitor.state.store import Space
 from monitor.tally.binning import Piles, cells_of
 from monitor.tally.bins import Bins
 from monitor.tally.levels import Levels, LevelsState, Run, span_runs
-from monitor.tally.pages import Pages, Series
+from monitor.tally.pages import Pages, Series, sums_of
 from monitor.tally.sheet import Entries, Fitted, Pace, Sheet
 from monitor.tally.sheets import sheets_for
 from monitor.tally.slices import SliceKey, SliceList, Slices
@@ -155,14 +156,14 @@ class Tallies:
 
     def reference(self, sheet: str) -> Ints:
         """[slice, column]"""
-        total = np.zeros((self._rows(sheet), self.sheets[sheet].width), dtype=np.int64)
+        total = self._zeros(sheet)
         number = self.state.sheets[sheet].reference_number
         self._pages.add_up(Series(self._space, number, ALL_VERSIONS, _REFERENCE, total.shape[1]), 0, 1, total)
         return total.take(self.slices(sheet).rows, axis=0)
 
     def total(self, sheet: str, shelf: int, runs: Iterable[Run]) -> Ints:
         """[slice, column]"""
-        total = np.zeros((self._rows(sheet), self.sheets[sheet].width), dtype=np.int64)
+        total = self._zeros(sheet)
         for width, start, end in runs:
             first = max(start, self.state.earliest) // width
             self._pages.add_up(self._series(sheet, shelf, width), first, end // width, total)
@@ -170,21 +171,26 @@ class Tallies:
 
     def buckets(self, sheet: str, shelf: int, run: Run) -> Ints:
         """[bucket, slice, column]"""
-        return self._read(sheet, shelf, [run]).take(self.slices(sheet).rows, axis=1)
+        counts = self._zeros(sheet, (run.end - run.start) // run.width)
+        for offset, part in self._parts(sheet, shelf, [run]):
+            counts[offset : offset + len(part), : part.shape[1]] = part
+        return counts.take(self.slices(sheet).rows, axis=1)
 
     def spans(self, sheet: str, shelf: int, starts: Sequence[int], end: int) -> Ints:
         """[span, slice, column]: the sums from each start, latest first, up to `end`.
 
         Each start is on the edge of a bucket that findings keep that far back.
         """
-        runs, cuts = span_runs(tuple(starts), end)
-        counts = self._read(sheet, shelf, runs)
-        if counts[0].size < 100:
-            sums = np.add.reduceat(counts, cuts, axis=0)[::-1].cumsum(axis=0)
-        else:  # reduceat and cumsum stride across the rows, which is slow for wide ones
-            parts = (counts[cut:until].sum(axis=0) for until, cut in pairwise([len(counts), *cuts[::-1]]))
-            sums = np.array(list(accumulate(parts)))
-        return np.asarray(sums.take(self.slices(sheet).rows, axis=1))
+        runs, cuts, members = span_runs(tuple(starts), end)
+        sums = self._zeros(sheet, len(cuts))
+        for offset, part in self._parts(sheet, shelf, runs):
+            until = offset + len(part)
+            touched = slice(bisect_right(cuts, offset) - 1, bisect_left(cuts, until))
+            sums[touched, : part.shape[1]] += sums_of(members[touched, offset:until], part)
+        sums = sums[::-1].take(self.slices(sheet).rows, axis=1)
+        for shorter, longer in pairwise(sums):  # cumsum would stride across the rows, which is slow
+            np.add(shorter, longer, out=longer)
+        return sums
 
     def prune(self) -> None:
         if runs := self.levels.obsolete():
@@ -245,17 +251,17 @@ class Tallies:
                 buckets = times[first:] // (width or 1)
                 self._pages.add(series, rows, buckets, positions[first:], amounts[first:])
 
-    def _read(self, sheet: str, shelf: int, runs: Sequence[Run]) -> Ints:
-        """[bucket, row, column] for the runs, end to end."""
-        lengths = [(end - start) // width for width, start, end in runs]
-        counts = np.zeros((sum(lengths), self._rows(sheet), self.sheets[sheet].width), dtype=np.int64)
-        for (width, start, _), offset, length in zip(
-            runs, accumulate(lengths, initial=0), lengths, strict=False
-        ):
-            self._pages.read(
-                self._series(sheet, shelf, width), start // width, counts[offset : offset + length]
-            )
-        return counts
+    def _parts(self, sheet: str, shelf: int, runs: Sequence[Run]) -> Iterator[tuple[int, Numbers]]:
+        """As `Pages.parts`, for the runs end to end."""
+        before = 0
+        for width, start, end in runs:
+            first, length = start // width, (end - start) // width
+            for offset, part in self._pages.parts(self._series(sheet, shelf, width), first, first + length):
+                yield before + offset, part
+            before += length
+
+    def _zeros(self, sheet: str, *shape: int) -> Ints:
+        return np.zeros((*shape, self._rows(sheet), self.sheets[sheet].width), dtype=np.int64)
 
     def _series(self, sheet: str, shelf: int, width: int) -> Series:
         return Series(self._space, self.state.sheets[sheet].number, shelf, width, self.sheets[sheet].width)
