@@ -63,7 +63,7 @@ class NumericBins(msgspec.Struct, tag="numeric", dict=True):
         numbers = np.asarray(values, dtype=float)
         # Comparing with every edge has no branches to mispredict, and so beats a binary search.
         passed = (numbers >= np.array(self.edges)[:, None]).view(np.uint8)
-        found = passed.sum(axis=0, dtype=np.min_scalar_type(self.width)).astype(np.int32)
+        found: Numbers = passed.sum(axis=0, dtype=np.min_scalar_type(self.width)).astype(np.int32)
         found[np.isnan(numbers)] = self.width - 1
         return found
 
