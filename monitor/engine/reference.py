@@ -347,12 +347,11 @@ def table_rows(
     events: Events, config: ModelConfig, codebook: Codebook, *, versions: bool
 ) -> tuple[Rows, Counter[Stream]]:
     """A table's rows with their own labels, and how many of their classes were unknown."""
-    frame = events.frame.with_columns(id=pl.int_range(pl.len()))
+    frame = events.frame
     if "twin" in frame.columns:
         frame = frame.filter(pl.col("twin").is_null()).drop("twin")
     frame = frame if versions else frame.drop("version", strict=False)
-    batch, unknown = codebook.write([Events("predictions", frame)], inline_labels=True)
-    return complete_rows(batch, codebook, config.labels), unknown
+    return complete_rows(frame, codebook, config.labels)
 
 
 def _in_chunks(rows: Rows) -> Iterator[Changes]:

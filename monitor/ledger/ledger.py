@@ -1,18 +1,23 @@
 """Applies the join's rules to the filed records, batch by batch, and expires them."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
 
 import msgspec
 import numpy as np
+import polars as pl
 
 from monitor.arrays import Ints, Mask, Numbers, run_starts
+from monitor.config.events import Stream
 from monitor.config.policy import Labels
+from monitor.decode.events import Events
 from monitor.ledger.cabinets import Cabinet
+from monitor.ledger.classes import UNKNOWN_CLASS
 from monitor.ledger.codebook import Batch, Codebook
 from monitor.ledger.join import Filed, View, arrange, plain_rows, with_default_labels
-from monitor.ledger.records import FOLLOW_UP, PREDICTION, Changes, Records, Rows, concat_records
+from monitor.ledger.records import FOLLOW_UP, PREDICTION, RECORD, Changes, Records, Rows, concat_records
 from monitor.state.store import Space
 from monitor.times import DAY, END_OF_TIME, MINUTE
 
@@ -226,21 +231,19 @@ class Ledger:
         )
 
 
-def complete_rows(batch: Batch, codebook: Codebook, labels: Labels) -> Rows:
-    """The rows of a table that needs no join: its ids are row numbers, and any labels are on their rows."""
-    ids, records = batch.ids.cast(int).to_numpy(), batch.records
-    predictions = batch.take(np.flatnonzero(records["kind"] == PREDICTION))
-    follows = records["kind"] == FOLLOW_UP
-    label = np.full(ids.max(initial=0) + 1, np.nan)
-    label[ids[follows]] = records["value"][follows]
-    rows = plain_rows(predictions.records, codebook)
-    rows = replace(
-        rows,
-        label=label[predictions.ids.cast(int).to_numpy()],
-        known=rows.made,
-        features=predictions.features,
-    )
-    return with_default_labels(rows, codebook, labels)
+def complete_rows(table: pl.DataFrame, codebook: Codebook, labels: Labels) -> tuple[Rows, Counter[Stream]]:
+    """The rows of a table that carries any labels itself, and how many of their classes were unknown."""
+    numbered = Events("predictions", table.with_columns(id=pl.int_range(pl.len())))
+    batch, unknown = codebook.write([numbered], inline_labels=False)
+    rows = plain_rows(batch.records, codebook)
+    rows = replace(rows, known=rows.made, features=batch.features)
+    if len(rows) and "label" in table.columns:
+        label = codebook.labels.encode(table["label"].gather(batch.ids))
+        if (unusable := label == UNKNOWN_CLASS).any():
+            unknown["labels"] = int(unusable.sum())
+        # As precise as a label that has been filed.
+        rows = replace(rows, label=np.where(unusable, np.nan, label).astype(RECORD["value"]).astype(float))
+    return with_default_labels(rows, codebook, labels), unknown
 
 
 def _filed(records: Records, counts: Ints) -> Filed:

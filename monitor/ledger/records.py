@@ -39,12 +39,14 @@ _BLANK = np.array([(0, False, 0, 0, 0, np.nan, np.nan, 0, 0, 0, np.nan, np.nan, 
 
 
 def blank_records(count: int) -> Records:
-    return np.frombuffer(bytearray(_BLANK.tobytes()) * count, dtype=RECORD)
+    return np.repeat(_BLANK, count)
 
 
 def concat_records(*parts: Records) -> Records:
     """As np.concatenate, which copies structured arrays one field at a time."""
-    return np.frombuffer(bytearray().join(part.data for part in parts), dtype=RECORD)
+    if len(parts) == 1:
+        return parts[0]
+    return np.concatenate([part.view(np.uint8) for part in (_BLANK[:0], *parts)]).view(RECORD)
 
 
 @dataclass(frozen=True)
