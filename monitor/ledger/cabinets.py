@@ -9,7 +9,8 @@ import numpy as np
 import polars as pl
 
 from monitor.arrays import Floats, Ints, Numbers, ranges
-from monitor.ledger.records import RECORD, Records, blank_records, concat_records
+from monitor.ledger.hashing import DIGEST, Hasher
+from monitor.ledger.records import RECORD, Records, concat_records
 from monitor.state.store import Table
 
 SCAN_BATCH = 50_000
@@ -36,46 +37,50 @@ class Cabinet(Protocol):
 class HashedCabinet:
     """Files under a keyed 128-bit hash, so that no raw id is stored."""
 
-    key_type = np.dtype("V16")
+    key_type = DIGEST
 
     def __init__(self, table: Table, prefix: bytes, secret: bytes) -> None:
         self._table = table
         self._prefix = prefix
-        self._hasher = blake2b(key=secret, digest_size=self.key_type.itemsize, salt=prefix)
+        self._hasher = Hasher(blake2b(key=secret, digest_size=32, salt=prefix).digest())
 
     def keys(self, ids: pl.Series) -> tuple[Numbers, Ints]:
-        distinct = ids.unique(maintain_order=True)
-        digests = []
-        fresh = self._hasher.copy
-        for name in distinct.cast(pl.Binary).to_list():
-            hasher = fresh()
-            hasher.update(name)
-            digests.append(hasher.digest())
-        owner = np.arange(len(distinct))
-        if len(distinct) < len(ids):
-            owner = ids.replace_strict(distinct, owner).to_numpy()
-        return np.frombuffer(b"".join(digests), dtype=self.key_type), owner
+        # In order of appearance, so that no result depends on the secret.
+        first = (
+            ids.to_frame("id").with_row_index().select(pl.first("index").over("id")).to_series().to_numpy()
+        )
+        is_first = first == np.arange(len(ids))
+        return self._hasher.digests(ids.filter(pl.Series(is_first))), (np.cumsum(is_first) - 1)[first]
 
     def lottery(self, keys: Numbers) -> Floats:
         return np.asarray(keys.view("<u4")[::4] / 2**32)
 
     def get(self, keys: Numbers) -> tuple[Records, Ints]:
-        return _unpack([value or b"" for value in self._table.get_many(self._stored_keys(keys))])
+        order, stored_keys = self._sorted(keys)
+        records, found = _unpack([value or b"" for value in self._table.get_many(stored_keys)])
+        starts, counts = np.empty((2, len(keys)), dtype=np.int64)
+        starts[order], counts[order] = np.cumsum(found) - found, found
+        return records.take(ranges(starts, counts)), counts
 
     def put(self, keys: Numbers, records: Records, counts: Ints) -> None:
-        packed = records.tobytes()
-        edges = [0, *(np.cumsum(counts) * RECORD.itemsize).tolist()]
+        order, stored_keys = self._sorted(keys)
+        starts = np.cumsum(counts) - counts
+        packed = records.take(ranges(starts[order], counts[order])).tobytes()
+        edges = [0, *(np.cumsum(counts[order]) * RECORD.itemsize).tolist()]
         values = [packed[start:end] or None for start, end in pairwise(edges)]
-        self._table.put_many(zip(self._stored_keys(keys), values, strict=True))
+        self._table.put_many(zip(stored_keys, values, strict=True))
 
     def scan(self) -> Iterator[tuple[Records, Ints]]:
         entries = self._table.scan_prefix(self._prefix)
         while values := [value for _, value in islice(entries, SCAN_BATCH)]:
             yield _unpack(values)
 
-    def _stored_keys(self, keys: Numbers) -> list[bytes]:
-        prefix = self._prefix
-        return [prefix + key for key in keys.tolist()]
+    def _sorted(self, keys: Numbers) -> tuple[Ints, list[bytes]]:
+        """The table's keys in the table's order, in which it reads and commits them faster."""
+        order = np.argsort(keys.view(">u8")[::2].astype(np.uint64))
+        stored = np.empty(len(keys), dtype=[("prefix", f"V{len(self._prefix)}"), ("key", DIGEST)])
+        stored["prefix"], stored["key"] = self._prefix, keys[order]
+        return order, stored.view(f"V{stored.itemsize}").tolist()
 
 
 def _unpack(values: list[bytes]) -> tuple[Records, Ints]:
@@ -91,7 +96,8 @@ class ColumnCabinet:
     def __init__(self, ids: int) -> None:
         self._starts = np.zeros(ids, dtype=np.int64)
         self._counts = np.zeros(ids, dtype=np.int64)
-        self._heap = blank_records(0)
+        # Memory is taken only as it is written. This is room for a prediction and then its label, each.
+        self._heap = np.empty(3 * ids // 2, dtype=RECORD)
         self._used = 0
 
     def keys(self, ids: pl.Series) -> tuple[Numbers, Ints]:

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import filterfalse
 from pathlib import Path
 
 import rocksdict
@@ -30,12 +31,16 @@ class RocksTable(Table):
         self._path = path
 
     def get_many(self, keys: list[bytes]) -> list[bytes | None]:
+        pending = self.pending
         try:
-            stored = self.family.get(keys)  # type: ignore[arg-type]
+            stored: list[bytes | None] | None = self.family.get(list(filterfalse(pending.__contains__, keys)))
         except Exception as error:  # RocksDB's have no class of their own
             raise folder.damaged(self._path, error) from error
         assert stored is not None
-        return list(map(self.pending.get, keys, stored))
+        if len(stored) == len(keys):
+            return stored
+        found = iter(stored)
+        return [pending[key] if key in pending else next(found) for key in keys]
 
     def put_many(self, items: Iterable[tuple[bytes, bytes | None]]) -> None:
         self.pending.update(items)
@@ -221,7 +226,7 @@ def _options() -> rocksdict.Options:
     blocks = rocksdict.BlockBasedOptions()
     # Most lookups are for ids never seen before; the filter answers them without touching the disk.
     blocks.set_bloom_filter(10, False)
-    blocks.set_block_cache(rocksdict.Cache(16 * _MEGABYTE))
+    blocks.disable_cache()  # hashed keys are never near the last ones read
     options = rocksdict.Options(raw_mode=True)
     options.set_block_based_table_factory(blocks)
     options.set_compression_type(rocksdict.DBCompressionType.lz4())
@@ -232,6 +237,7 @@ def _options() -> rocksdict.Options:
     options.set_atomic_flush(True)
     options.set_max_manifest_file_size(4 * _MEGABYTE)
     options.set_level_compaction_dynamic_level_bytes(True)
+    options.set_level_zero_file_num_compaction_trigger(8)  # each rewrites all of the next level
     options.set_keep_log_file_num(2)
     options.set_max_log_file_size(_MEGABYTE)
     return options
