@@ -152,7 +152,7 @@ class RocksStore(Store):
         options = _options()
         options.create_if_missing(create)
         options.create_missing_column_families(create)
-        families = {"default": _options(), "rows": _options()}
+        families = {"default": _options(), "rows": _options(hashed_keys=True)}
         self._db = Rdict(str(self.path / "db"), options, column_families=families, access_type=access)
         self.meta = RocksTable(self._db, self.path)
         self.rows = RocksTable(self._db.get_column_family("rows"), self.path)
@@ -222,11 +222,14 @@ class RocksStore(Store):
             self._lock = None
 
 
-def _options() -> rocksdict.Options:
+def _options(*, hashed_keys: bool = False) -> rocksdict.Options:
     blocks = rocksdict.BlockBasedOptions()
     # Most lookups are for ids never seen before; the filter answers them without touching the disk.
     blocks.set_bloom_filter(10, False)
-    blocks.disable_cache()  # hashed keys are never near the last ones read
+    if hashed_keys:
+        blocks.disable_cache()  # a key is never near the last ones read
+    else:
+        blocks.set_block_cache(rocksdict.Cache(16 * _MEGABYTE))
     options = rocksdict.Options(raw_mode=True)
     options.set_block_based_table_factory(blocks)
     options.set_compression_type(rocksdict.DBCompressionType.lz4())
@@ -237,7 +240,8 @@ def _options() -> rocksdict.Options:
     options.set_atomic_flush(True)
     options.set_max_manifest_file_size(4 * _MEGABYTE)
     options.set_level_compaction_dynamic_level_bytes(True)
-    options.set_level_zero_file_num_compaction_trigger(8)  # each rewrites all of the next level
+    if hashed_keys:
+        options.set_level_zero_file_num_compaction_trigger(8)  # each rewrites all of the next level
     options.set_keep_log_file_num(2)
     options.set_max_log_file_size(_MEGABYTE)
     return options
