@@ -242,6 +242,7 @@ def _options(*, hashed_keys: bool = False) -> rocksdict.Options:
     options.set_level_compaction_dynamic_level_bytes(True)
     if hashed_keys:
         options.set_level_zero_file_num_compaction_trigger(8)  # each rewrites all of the next level
+        options.set_max_bytes_for_level_base(128 * _MEGABYTE)  # which meanwhile is on disk twice
     options.set_keep_log_file_num(2)
     options.set_max_log_file_size(_MEGABYTE)
     return options
