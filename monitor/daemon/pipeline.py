@@ -73,10 +73,15 @@ class Pipeline:
             self._count(gap)
         self._new_gaps = []
         for lane, released in self.intake.release():
+            with_unknown_classes = set()
             for name in sorted(lane.models):
+                model = self.engine.models[name]
+                unknown = model.state.intake.unknown_classes
                 batches = [part.events for part in released if part.model == name]
-                self.engine.models[name].feed(batches + self._lone_halves(name, lane.time), lane.time)
-            self._report_rejections(released)
+                model.feed(batches + self._lone_halves(name, lane.time), lane.time)
+                if model.state.intake.unknown_classes > unknown:
+                    with_unknown_classes.add(name)
+            self._report_rejections(released, with_unknown_classes)
 
     def commit(self) -> None:
         self._periods.record()
@@ -116,11 +121,11 @@ class Pipeline:
                 model = self.engine.models[name]
                 model.journal.note(model.now, "records_lost", message=str(gap), records=gap.lost)
 
-    def _report_rejections(self, released: list[Released]) -> None:
+    def _report_rejections(self, released: list[Released], with_unknown_classes: set[str]) -> None:
         # Models that share a topic may each reject the same record.
         copied: set[tuple[Partition, int, str]] = set()
         for part in released:
-            if not (rejections := self._rejections(part)):
+            if not (rejections := self._rejections(part, part.model in with_unknown_classes)):
                 continue
             counts = ", ".join(
                 f"{count} {why}" for why, count in Counter(why for _, why in rejections).items()
@@ -135,10 +140,10 @@ class Pipeline:
                 copied.update((partition, offsets[row], why) for row, why in new)
                 self._dead_letters.send(part.batch, [row for row, _ in new], [why for _, why in new])
 
-    def _rejections(self, part: Released) -> list[tuple[int, str]]:
+    def _rejections(self, part: Released, any_unknown_class: bool) -> list[tuple[int, str]]:
         """Once per record. Which classes are known is decided only as the events are fed."""
         events = part.events
-        if not events.frame.height:
+        if not (any_unknown_class and events.frame.height):
             return events.rejections
         unknown = events.frame["record"].filter(self.engine.models[part.model].unknown_classes(events))
         return sorted((dict.fromkeys(unknown, UNKNOWN_CLASS) | dict(events.rejections)).items())

@@ -42,6 +42,10 @@ class Intake(msgspec.Struct):
     # For the last day, by stream: [when, read, rejected]. A rejected event has no time but that of its batch.
     recent: dict[str, list[list[int]]] = {}
 
+    @property
+    def unknown_classes(self) -> int:
+        return sum(self.rejected.get(f"{stream}/{UNKNOWN_CLASS}", 0) for stream in STREAMS)
+
     def count(self, batches: list[Events], unknown_classes: Mapping[Stream, int], now: int) -> None:
         for events in batches:
             _add(self.read, events.stream, events.read)
