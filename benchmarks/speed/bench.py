@@ -1,5 +1,6 @@
 """What the rows share: the data, the broker and the peers' environments, each made when first needed."""
 
+import compileall
 import shutil
 import sys
 import tempfile
@@ -30,6 +31,7 @@ COLUMNS = {"groups": list(GROUPS), "numeric": list(NUMERIC), "categorical": list
 class Bench(ExitStack):
     def __init__(self, options):
         super().__init__()
+        compileall.compile_dir(ROOT / "monitor", quiet=1)  # as installing does
         self.options = options
         self.size = options.size
         self.predictions = options.size // 2

@@ -1,5 +1,7 @@
 """gapwatch's side of the rows that need no command: the engine on RocksDB, fed as the daemon feeds it."""
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -94,16 +96,16 @@ def feed(folder, reference, predictions, labels=None, **settings):
     return rig.watch.result()
 
 
-def evaluate(folder, reference, rows, windows):
+def evaluate(folder, reference, rows, windows, copies=1):
     """The rows span 20 hours. They go straight to the tallies, as evaluation never reads the join."""
     rig, workload = Rig(folder, reference, windows=windows), Workload(per_day=rows * 24 / 20)
     model = rig.engine.models[MODEL]
-    for first in range(0, rows, 250_000):
-        part = workload.numbered(first, min(first + 250_000, rows))
+    for first in range(0, rows, 50_000):
+        part = workload.numbered(first, min(first + 50_000, rows))
         joined, _ = table_rows(as_events(part), rig.config, model.codebook, versions=False)
-        model.advance(Changes.adding(joined), part["time"].max())
+        model.advance(Changes.adding(replace(joined, sign=copies * joined.sign)), part["time"].max())
         rig.commit()
-    assert rig.count("confusion", "1d") == rows
+    assert rig.count("confusion", "1d") == copies * rows
     return rig.evaluations(lambda start, end: workload.rows(start, end).drop("label_time"))
 
 
@@ -130,21 +132,31 @@ def carry_on(folder, reference, per_day, waiting, predictions):
     return rig.watch.result()
 
 
+def _widened(rows, features=10, cells=None, **_):
+    random = np.random.default_rng(rows["row"][0] + 1 if "row" in rows and rows.height else 0)
+    columns = {name: random.normal(size=rows.height) for name in _extra(features)}
+    if cells:  # 10 by 5, or 10 by 50
+        sizes = {"sex": 10, "race": cells // 10}
+        columns |= {name: random.integers(size, size=rows.height) for name, size in sizes.items()}
+    return rows.with_columns(**columns)
+
+
+def _extra(features):
+    return [f"x{number}" for number in range(features - 10)]
+
+
+def write_reference(folder, **shape):
+    """In a process of its own, so that its memory is not taken for the engine's."""
+    _widened(Workload().reference(), **shape).write_parquet(Path(folder, "reference.parquet"))
+    return {}
+
+
 def shaped(folder, per_day, days, features=10, cells=None, models=1):
     """Labelled events for as long as the longest window, with more features, cells or models."""
-    workload, random = Workload(per_day=per_day), np.random.default_rng(0)
-    extra = [f"x{number}" for number in range(features - 10)]
-
-    def widen(rows):
-        columns = {name: random.normal(size=rows.height) for name in extra}
-        if cells:  # 10 by 5, or 10 by 50
-            sizes = {"sex": 10, "race": cells // 10}
-            columns |= {name: random.integers(size, size=rows.height) for name, size in sizes.items()}
-        return rows.with_columns(**columns)
-
-    widen(workload.reference()).write_parquet(reference := Path(folder, "reference.parquet"))
+    workload, reference = Workload(per_day=per_day), Path(folder, "reference.parquet")
+    widen = partial(_widened, features=features, cells=cells)
     settings = {
-        "features": model_config()["features"] | {name: {"type": "numeric"} for name in extra},
+        "features": model_config()["features"] | {name: {"type": "numeric"} for name in _extra(features)},
         "windows": ["1h", "1d", f"{days}d"],
     }
     rig = Rig(folder, reference, [f"model{number}" for number in range(models)], **settings)

@@ -55,7 +55,8 @@ def shapes(bench):
     sizes = {name: getattr(bench.options, name) for name in ("features", "cells", "models", "days")}
     cases = [{}] + [{name: size} for name, most in sizes.items() for size in (most // 10, most)]
     for case in cases:
-        it = call("engine.shaped", folder=bench.scratch(), per_day=Workload.per_day, **{"days": 7} | case)
+        call("engine.write_reference", folder=(folder := bench.scratch()), **case)
+        it = call("engine.shaped", folder=folder, per_day=Workload.per_day, **{"days": 7} | case)
         name = "".join(f"{size} {name}" for name, size in case.items()) or "The usual"
         speeds = [spent(it["fed"], it["fed"]["events"]), spent(it), spent(it["rendering"])]
         sized = [f"{it['series']:,}", megabytes(it["memory"]), verdict("1 GB", it["memory"] < GIGABYTE)]

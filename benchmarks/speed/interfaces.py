@@ -32,6 +32,16 @@ def join(bench):
     yield race("Engine: predictions and labels", ours, named("river"), theirs, 6, bench.size)
 
 
+def defaults(bench):
+    def ours(**settings):
+        return call(
+            "engine.feed", folder=bench.scratch(), reference=bench.reference, **bench.columns, **settings
+        )
+
+    name, without = "Engine with the default statistics", "itself without joint drift"
+    yield race(name, ours(), without, ours(drift={"joint": False}), 0.75, bench.size)
+
+
 def kafka_python(bench):
     ours, theirs = _read_backlog(bench, "kafka-python"), call("loops.poll", **_topics(bench))
     yield race("`run` with kafka-python", ours, "its bare poll loop", theirs, 0.5, bench.size)
@@ -58,19 +68,19 @@ def replay(bench):
 
 
 def evaluation(bench):
-    def ours(rows, *windows):
+    def ours(*windows, copies=1):
         shared = {"folder": bench.scratch(), "reference": bench.reference}
-        return call("engine.evaluate", **shared, rows=rows, windows=windows)
+        return call("engine.evaluate", **shared, rows=bench.size, windows=windows, copies=copies)
 
     files = {"window": bench.window, "reference": bench.reference}
     peers = {peer: bench.peer(f"{peer}.evaluate", **files) for peer in ("frouros", "evidently", "nannyml")}
     peers["fairlearn"] = bench.peer("fairlearn.evaluate", window=bench.window)
-    usual, name, target = ours(bench.size, "1d"), f"One evaluation, {bench.size:,} rows", 100
+    usual, name, target = ours("1d"), f"One evaluation, {bench.size:,} rows", 100
     for peer in sorted(peers, key=lambda peer: peers[peer]["wall"]):
         yield race(name, usual, named(peer), peers[peer], target)
         name, target = "…", None
-    yield limit("… of the three default windows", spent(ours(bench.size, "1h", "1d", "7d")))
-    large = ours(100 * bench.size, "1d")
+    yield limit("… of the three default windows", spent(ours("1h", "1d", "7d")))
+    large = ours("1d", copies=100)
     yield limit(
         f"… {100 * bench.size:,} rows", spent(large), "within 25%", large["cpu"] < 1.25 * usual["cpu"]
     )
@@ -137,4 +147,4 @@ def _memory(result):
     return limit("… its peak memory", megabytes(result["memory"]), "under 600 MB", result["memory"] < 600e6)
 
 
-ROWS = [predictions, join, kafka_python, librdkafka, replay, evaluation, audit, scrape, start]
+ROWS = [predictions, join, defaults, kafka_python, librdkafka, replay, evaluation, audit, scrape, start]

@@ -11,6 +11,8 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 # Several peers report their use to their makers unless told not to.
 NO_TELEMETRY = {"WHYLOGS_NO_ANALYTICS": "1", "DO_NOT_TRACK": "1", "NML_DISABLE_USAGE_LOGGING": "1"}
+# As the `gapwatch` command sets it. Spinning threads would count against the peers too.
+ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1"}
 
 
 class Stopwatch:
@@ -58,7 +60,7 @@ def command(*arguments):
         done = subprocess.run(
             list(map(str, arguments)),
             cwd=ROOT,
-            env=os.environ | NO_TELEMETRY,
+            env=os.environ | NO_TELEMETRY | ONE_THREAD,
             capture_output=True,
             text=True,
             check=False,
@@ -76,6 +78,8 @@ def call(function, python=sys.executable, **arguments):
 
 if __name__ == "__main__":
     module, _, name = sys.argv[1].rpartition(".")
+    if module == "engine":
+        import_module("monitor.cli").tune_process()
     result = getattr(import_module(f"{__package__}.{module}"), name)(**json.loads(sys.argv[2]))
     print(json.dumps(result | {"memory": peak_memory()}), flush=True)
     os._exit(0)  # as a crash would, so that a restart on the state left behind is the slow kind

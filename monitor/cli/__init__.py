@@ -32,7 +32,7 @@ COMMANDS = [
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    _tune_process()
+    tune_process()
     args = build_parser().parse_args(argv)
     try:
         args.run(args)
@@ -51,9 +51,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _tune_process() -> None:
+def tune_process() -> None:
     # The matrix products are tiny, so further threads would only spin. NumPy reads this as it loads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Arrow's own allocator would keep what a Parquet reference took to read.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     # Imports and batches make many objects and few cycles; and at the exit none is worth looking for.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)

@@ -127,12 +127,12 @@ def _reference_groups(settings: Settings, name: str) -> Groups:
     stored = _may_conflict(model) and (settings.state_dir / "FORMAT").exists()
     if not stored and not model.reference.path:
         return []
-    from monitor.engine.offline import in_memory
+    from monitor.engine.offline import in_memory, without_joint_drift
     from monitor.engine.stored import stored_model
     from monitor.reference.summary import summarise
 
     if model.reference.path:
-        return list(summarise(in_memory(name, model))["groups"])
+        return list(summarise(in_memory(name, without_joint_drift(model)))["groups"])
     # The config is what is being checked; the state may well be of another, or closed to this user.
     with suppress(UserError, Failure, OSError), stored_model(settings.state_dir, name) as found:
         return [it for it in summarise(found)["groups"] if it["attribute"] in model.groups]

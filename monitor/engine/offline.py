@@ -17,6 +17,7 @@ from monitor.ledger.records import Changes
 from monitor.state.store import MemoryStore, Space
 from monitor.tally.levels import Run
 from monitor.tally.pages import Pages
+from monitor.tally.sheet import Pace
 from monitor.times import DAY, HOUR, SECOND
 
 BATCH = 50_000
@@ -29,6 +30,11 @@ def in_memory(name: str, config: ModelConfig, ids: int = 0, kind: type[Model] = 
     model = kind(name, config, Space(MemoryStore().meta, b""), ColumnCabinet(ids), Pages())
     model.start()
     return model
+
+
+def without_joint_drift(config: ModelConfig) -> ModelConfig:
+    """It is slow to fit, and of no use where nothing will be compared with the reference."""
+    return config.model_copy(update={"drift": config.drift.model_copy(update={"joint": False})})
 
 
 def replay(
@@ -78,14 +84,19 @@ class Audited(Model):
 
 def audit(config: ModelConfig, events: Events, name: str = "audit") -> Model:
     """One window, named `all`, over a table whose rows carry their labels. Times are ignored."""
-    model = in_memory(name, config.model_copy(update={"reference": ReferenceConfig()}), kind=Audited)
+    config = without_joint_drift(config).model_copy(update={"reference": ReferenceConfig()})
+    model = in_memory(name, config, kind=Audited)
     timeless = replace(
         events, frame=events.frame.with_columns(time=pl.lit(0, pl.Int64), arrived=pl.lit(0, pl.Int64))
     )
     rows, unknown = table_rows(timeless, config, model.codebook, versions=False)
     model.state.intake.count([timeless], unknown, 0)
     model.reference.take_bins(rows)
-    model.tallies.add(Changes.adding(rows), model.tallies.whole())
+    # The others only serve estimates, which need a reference.
+    parts = [it for it in model.tallies.whole() if it.sheet.name != "scores" and it.sheet.pace != Pace.DAYS]
+    for start in range(0, len(rows), BATCH):
+        some = rows.take(np.arange(start, min(start + BATCH, len(rows))))
+        model.tallies.add(Changes.adding(some), parts)
     model.look(DAY, final=True)
     return model
 

@@ -40,8 +40,13 @@ def column_sheets(reading: Reading) -> list[Sheet]:
 
 def coarse(reading: Reading, sheet: Sheet) -> Ints:
     """The sheet in PSI's bins, of which the last is `missing`."""
-    assert sheet.bins is not None
-    return np.add.reduceat(reading[sheet.name], sheet.bins.coarse_starts, axis=-1)
+    return reading.derived(_coarse, sheet.name)
+
+
+def _coarse(reading: Reading, sheet: str) -> Ints:
+    bins = reading.sheets[sheet].bins
+    assert bins is not None
+    return np.add.reduceat(reading[sheet], bins.coarse_starts, axis=-1)
 
 
 def samples(window: Window) -> Iterator[Samples]:
@@ -90,4 +95,5 @@ def _distributions(
         assert sheet.bins is not None
         counts.append(coarse(reading, sheet)[0])
         rows += [{"column": str(sheet.column), "bin": name} for name in sheet.bins.coarse_names]
-    return np.concatenate([[], *(ratio(part, part.sum()) for part in counts)]), labels, rows
+    shares = Histograms(list(map(len, counts))).shares(np.concatenate(counts)) if counts else np.zeros(0)
+    return shares, labels, rows

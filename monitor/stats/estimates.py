@@ -125,6 +125,8 @@ def estimate(reading: Reading) -> Estimate | None:
     """None unless the reference has the labels, of both decisions, to calibrate on."""
     if "scores" not in reading.sheets or not reading.labels_known.can_calibrate:
         return None
+    if not reading.reference["outcomes"].any():  # as in an audit, which is then spared loading scipy.optimize
+        return None
     found = reading.reference.derived(curves)
     if not found.own[0] or reading.reference.derived(hidden).any():
         return None

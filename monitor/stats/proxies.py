@@ -43,7 +43,12 @@ def strengths(window: Window) -> Samples:
     sheets, slices = column_sheets(window), window.slices
     attributes = [name for name in window.config.groups if name in slices.partitions]
     known = [[i for i in slices.partitions[name] if slices.slices[i].group != UNKNOWN] for name in attributes]
-    values = [[revealed(window[sheet.name][members])[0] for sheet in sheets] for members in known]
+    # [column, group, bin]. Empty bins change nothing, and let all the columns be worked out at once.
+    groups = int((slices.depth < 2).sum())
+    counts = np.zeros((len(sheets), groups, max((sheet.width for sheet in sheets), default=0)))
+    for own, sheet in zip(counts, sheets, strict=True):
+        own[:, : sheet.width] = window[sheet.name][:groups]
+    values = [revealed(counts[:, members])[0] for members in known]
     columns = each("column", [str(sheet.column) for sheet in sheets])
     return Samples(PROXY, values, window.labels, each("attribute", attributes), columns)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar, TypeVarTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,7 @@ from monitor.tally.tallies import Tallies
 from monitor.times import END_OF_TIME
 
 T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
 
 
 @dataclass(frozen=True)
@@ -54,11 +55,11 @@ class Reading:
     def _read(self, sheet: str) -> Ints:
         return self.summed(sheet)
 
-    def derived(self, function: Callable[["Reading"], T]) -> T:
+    def derived(self, function: Callable[["Reading", *Arguments], T], *arguments: *Arguments) -> T:
         """The function of this reading, remembered."""
-        if function not in self._derived:
-            self._derived[function] = function(self)
-        return cast(T, self._derived[function])
+        if (key := (function, arguments)) not in self._derived:
+            self._derived[key] = function(self, *arguments)
+        return cast(T, self._derived[key])
 
     def lacks(self, what: str) -> Mask:
         since, until = self.labels_known.lacking.get(what, (0, 0))

@@ -138,14 +138,14 @@ def fit_basis(rows: Rows, bins: Mapping[str, Bins], slices: Mapping[str, Mask]) 
     basis.frequencies = _stored(np.rint(STEPS * random.standard_normal((FREQUENCIES, len(points)))))
     # Each coordinate of a centre is drawn by itself, so that none is a person.
     basis.centres = _stored(np.array([random.choice(np.sort(each), CENTRES) for each in points]).T)
-    tested = basis.amounts(rows)[:, basis.tested].astype(float) / SCALE
-    variances, axes = np.linalg.eigh(np.cov(tested.T))
+    tested = basis.amounts(rows)[:, basis.tested]
+    variances, axes = np.linalg.eigh(np.cov(tested.T) / SCALE**2)
     basis.whitening = _stored(axes / np.sqrt(np.maximum(variances, 0) + _RIDGE))
     # New rows spread further than those that the whitening was fitted on.
-    whitened = tested @ basis.whitener * (1 - (variances > _RIDGE).sum() / len(rows)) ** -0.5
+    whitener = basis.whitener / SCALE * (1 - (variances > _RIDGE).sum() / len(rows)) ** -0.5
     for name, members in slices.items():
-        if len(theirs := whitened[members[chosen]]) >= LEAST_IN_GROUP:
-            covariance = np.cov(theirs.T)
+        if len(theirs := tested[members[chosen]]) >= LEAST_IN_GROUP:
+            covariance = whitener.T @ np.cov(theirs.T) @ whitener
             trace = max(float(np.trace(covariance)), 1.0)
             squares = float((covariance**2).sum()) - trace**2 / len(theirs)
             basis.spreads[name] = trace, max(squares, trace**2 / len(covariance), trace)

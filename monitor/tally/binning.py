@@ -79,7 +79,9 @@ class Piles:
         """For a sheet whose every row fills every column: width, buckets, and [bucket, row, column]."""
         count, views = len(self._pile), targets.shape[1]
         # Narrow integers add up faster, where no sum can outgrow them.
-        kind: type[np.signedinteger] = np.int32 if amounts.dtype == np.int16 and count < 1 << 16 else np.int64
+        kind: type[np.signedinteger] = (
+            np.int32 if amounts.dtype == np.int16 and np.abs(self._signs).sum() < 1 << 16 else np.int64
+        )
         members = scipy.sparse.csc_array(
             (self._signs.astype(kind), self._pile, np.arange(count + 1)), (len(self.times), count)
         )

@@ -36,7 +36,7 @@ class NumericBins(msgspec.Struct, tag="numeric", dict=True):
         """The first bin of each PSI bin. The last of them is `missing`."""
         return [0, *(self.edges.index(edge) + 1 for edge in self.deciles), self.width - 1]
 
-    @property
+    @cached_property
     def coarse_names(self) -> list[str]:
         return [*(f"{bin + 1:02d} {self.describe(bin)}" for bin in range(len(self.deciles) + 1)), "missing"]
 

@@ -17,8 +17,12 @@ CACHE_BYTES = 160 << 20
 _PAGE_COLUMNS = 1024
 _PAGE_OVERHEAD = 600
 _INTEGERS = tuple(map(np.dtype, (np.int16, np.int32, np.int64)))
-# Part of the state's format: a bucket is its non-zero entries.
-_ENTRY = np.dtype([("position", "<u4"), ("amount", "<i8")])
+# Part of the state's format: a bucket is one byte that names one of these, and then its non-zero entries.
+_ENTRIES = [
+    np.dtype([("position", position), ("amount", amount)])
+    for position in ("<u2", "<u4")
+    for amount in ("<i2", "<i4", "<i8")
+]
 
 
 class Series(NamedTuple):
@@ -160,11 +164,13 @@ class Pages:
         offsets = np.flatnonzero(page.changed)
         counts, size = page.counts[offsets].reshape(-1), page.counts[0].size
         places = np.flatnonzero(counts != 0)
-        entries = np.empty(len(places), dtype=_ENTRY)
-        entries["position"], entries["amount"] = places % size, counts[places]
-        edges = (places.searchsorted(np.arange(len(offsets) + 1) * size) * _ENTRY.itemsize).tolist()
-        stored = entries.tobytes()
-        values = [stored[start:end] or None for start, end in pairwise(edges)]
+        amounts = counts[places]
+        kind = 3 * (size > 1 << 16) + _INTEGERS.index(_integers(_magnitude(amounts)))
+        entries = np.empty(len(places), dtype=_ENTRIES[kind])
+        entries["position"], entries["amount"] = places % size, amounts
+        edges = (places.searchsorted(np.arange(len(offsets) + 1) * size) * entries.itemsize).tolist()
+        head, stored = bytes([kind]), entries.tobytes()
+        values = [head + stored[start:end] if start < end else None for start, end in pairwise(edges)]
         keys = series.keys(number * series.page_length + offsets)
         series.space.table.put_many(zip(keys, values, strict=True))
         page.changed[:] = False
@@ -175,10 +181,11 @@ def _load(series: Series, number: int) -> Page:
     length = series.page_length
     stored = series.space.table.get_many(series.keys(np.arange(number * length, (number + 1) * length)))
     page = Page(np.zeros((length, 0, series.columns), dtype=_INTEGERS[0]), np.zeros(length, dtype=bool))
-    if any(stored):
-        entries = np.frombuffer(b"".join(filter(None, stored)), dtype=_ENTRY)
+    for kind in {value[0] for value in stored if value}:
+        alike = [value[1:] if value and value[0] == kind else b"" for value in stored]
+        entries = np.frombuffer(b"".join(alike), dtype=_ENTRIES[kind])
         page.make_room(int(entries["position"].max()) // series.columns + 1, _magnitude(entries["amount"]))
-        offsets = np.arange(length).repeat([len(value or b"") // _ENTRY.itemsize for value in stored])
+        offsets = np.arange(length).repeat([len(value) // entries.itemsize for value in alike])
         page.counts.reshape(-1)[offsets * page.counts[0].size + entries["position"]] = entries["amount"]
     return page
 
@@ -187,7 +194,7 @@ def sums_of(members: Numbers, part: Numbers) -> Ints:
     """[sum, row, column] of a page's buckets. `members` is [sum, bucket], in float32 zeros and ones."""
     # Products of floats are much the fastest. NumPy picks one that holds the sum of a page's narrow integers.
     members = members.astype(np.int64) if part.dtype == np.int64 else members
-    return np.asarray(members @ part.reshape(len(part), -1), dtype=np.int64).reshape(-1, *part.shape[1:])
+    return np.asarray(members.dot(part.reshape(len(part), -1)), dtype=np.int64).reshape(-1, *part.shape[1:])
 
 
 def _integers(bound: int) -> np.dtype:
