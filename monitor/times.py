@@ -31,11 +31,13 @@ def iso(time: int) -> str:
 
 
 def moment(time: int) -> str:
-    """A time for use in a sentence.
+    """A time for use in a sentence. Rows without timestamps are a second apart, from 1970 on.
 
-    >>> moment(86_400_000)
-    '1970-01-02 00:00 UTC'
+    >>> moment(1_800_000_000_000), moment(86_400_000)
+    ('2027-01-15 08:00 UTC', 'row 86,401')
     """
+    if time < 5 * YEAR:
+        return f"row {time // SECOND + 1:,}"
     return datetime.fromtimestamp(time // SECOND, UTC).strftime("%Y-%m-%d %H:%M UTC")
 
 

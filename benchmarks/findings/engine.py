@@ -28,6 +28,8 @@ class Run:
         events.frame = events.frame.with_columns(
             **{role: rows[name].cast(pl.String) for role, name in extra.items() if name in rows}
         )
+        if "weight" in rows:
+            events.frame = events.frame.with_columns(rows["weight"])
         joined, _ = table_rows(events, self.model.config, self.model.codebook, versions=False)
         if "delay" in rows:
             joined = replace(joined, known=joined.made + rows["delay"].to_numpy())

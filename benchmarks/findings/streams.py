@@ -97,6 +97,12 @@ def late_negatives(rows, random, seed):
     return rows.with_columns(delay=pl.when(pl.col("label") == 1).then(DAY).otherwise(20 * DAY).cast(pl.Int64))
 
 
+def let_through(rows, random, seed):
+    """One refusal in 20 gets a label, and stands for the others."""
+    refused, chosen = pl.col("score") < 0.5, pl.Series(random.random(rows.height) < 0.05)
+    return rows.with_columns(label=pl.when(~refused | chosen).then("label"), weight=1.0 + 19 * refused)
+
+
 def reviewed(rows, random, seed):
     """Reviewers overturn a tenth of the decisions, whoever they are about."""
     return rows.with_columns(
@@ -119,5 +125,6 @@ FAIR = {
     "daily batch sorted by score": replace(HABITUAL, habit=sorted_batch),
     "weekends differ": replace(HABITUAL, habit=weekends),
     "positives after 1 day, negatives after 20": Stream(per_day=2_000, habit=late_negatives),
+    "5% of refusals let through": Stream(2_000, habit=let_through, config={"fields": {"weight": "weight"}}),
     "every criterion, and human review": Stream(per_day=2_000, habit=reviewed, config=EVERYTHING),
 }

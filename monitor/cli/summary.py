@@ -56,7 +56,8 @@ def show(view: View, *, intersections: bool) -> None:
             ]
         points = " in points," * (rate_units(compared[start])[1] == "points")
         by_group(f"Gaps to the baseline{scope},{points} with 95% intervals", columns, positions[1:])
-    _drift(view, scope)
+    if view.total("reference_ready"):
+        _drift(view, scope)
     _findings(view)
 
 
@@ -80,8 +81,15 @@ def _findings(view: View) -> None:
             paragraph(each.message)
         _rest(unjudged, MOST_UNJUDGED)
         say()
+    if learning := bool(view.time) and not view.total("reference_ready"):
+        paragraph(
+            "Drift was not judged: the stream ended while the reference was still being learnt from it. "
+            "Give `reference.path`, or a shorter `reference.span`.",
+            "yellow",
+        )
+        say()
     if not raised:
-        verdict = "No findings in what could be judged." if unjudged else "No findings."
+        verdict = "No findings in what could be judged." if unjudged or learning else "No findings."
         say(verdict, "bold")
         return
     say(counted(len(raised), "finding"), "bold")

@@ -30,12 +30,12 @@ FINDING_OPENED = declare(
 )
 OPEN_FINDINGS = declare("open_findings", "Open findings of each kind.", "model", "kind")
 
-# Findings that open within this time of each other, about the same people, are taken to have one cause.
+# Findings about the same people are taken to have one cause if their evidence began within this time.
 INCIDENT = DAY
 # An open finding is told afresh when its effect is shown to be this many times as large.
 GROWN = 1.2
 _SEVERITY = {"info": 0, "ticket": 1, "page": 2}
-_GAPS = {"fairness_gap", "estimated_fairness_gap"}
+_GAPS = {"fairness_gap", "review_gap", "estimated_fairness_gap"}
 _RANK = {kind: rank for rank, kind in enumerate(KINDS)}
 
 
@@ -132,7 +132,8 @@ class Book:
         finding = Finding(
             claim.key, detector, time, claim.facts(), claim.level, claim.strength, generation, time, claim.level
         )
-        finding.follows = self._leader(finding, time)
+        finding.since = claim.shown_since
+        finding.follows = self._leader(finding)
         self.state.open.append(finding)
         self._note(finding, time, "opened")
 
@@ -151,14 +152,14 @@ class Book:
             if _SEVERITY[facts.severity] + grown > _SEVERITY[was.severity]:
                 finding.facts = facts
             if finding.facts.severity != was.severity:
-                finding.follows = finding.follows and self._leader(finding, finding.opened)
+                finding.follows = finding.follows and self._leader(finding)
         if finding.alone_since is not None and claim.shown_since >= finding.alone_since:
-            finding.follows, finding.alone_since = self._leader(finding, finding.opened), None
+            finding.follows, finding.alone_since = self._leader(finding), None
         if finding.severity != severity:
             self._note(finding, time, "escalated")
 
-    def _leader(self, finding: Finding, time: int) -> Key | None:
-        return next((each.key for each in self.state.open if _leads(each, finding, time)), None)
+    def _leader(self, finding: Finding) -> Key | None:
+        return next((each.key for each in self.state.open if _leads(each, finding)), None)
 
     def _close(self, finding: Finding, time: int, reason: str, *, spent: bool = True) -> None:
         self.state.open.remove(finding)
@@ -234,28 +235,22 @@ def _explained(claim: Holds, other: Key) -> bool:
     return same_matter and claim.explains(other.slice, key.slice)
 
 
-def _leads(leader: Finding, finding: Finding, time: int) -> bool:
+def _leads(leader: Finding, finding: Finding) -> bool:
     """Whether `leader` is the notification for `finding`."""
     ours, theirs = finding.key, leader.key
     if leader is finding or leader.follows or not KINDS[ours.kind].notifies:
         return False
     if KINDS[ours.kind].about_model != KINDS[theirs.kind].about_model:
         return False
-    if _SEVERITY[leader.severity] < _SEVERITY[finding.facts.severity]:
+    # That people are treated unequally is news, whatever else is known.
+    outranked = ours.kind in _GAPS and _RANK[theirs.kind] > _RANK[ours.kind]
+    if outranked or _SEVERITY[leader.severity] < _SEVERITY[finding.facts.severity]:
         return False
-    novel = finding.facts.evidence.get("novelty") == "new"
-    if (
-        ours[2:] == theirs[2:]
-        and {ours.kind, theirs.kind} == _GAPS
-        and not (novel and ours.kind == "fairness_gap")
-    ):
-        return True  # the same gap, measured and estimated
-    outranked = _RANK[theirs.kind] > _RANK[ours.kind] and (
-        ours.subject != theirs.subject or not _RANK[ours.kind]
-    )
-    if outranked:
-        return False
-    if ours[1:] == theirs[1:] and not novel:
-        return True  # the same matter, in another version
+    new_gap = ours.kind == "fairness_gap" and finding.facts.evidence.get("novelty") == "new"
+    if ours[2:] == theirs[2:] and not new_gap:
+        return True  # the same matter, in another version or seen another way
     siblings = (ours.subject, ours.slice.attribute) == (theirs.subject, theirs.slice.attribute)
-    return abs(time - leader.opened) <= INCIDENT and (siblings or nested(ours.slice, theirs.slice))
+    together = finding.since - INCIDENT <= leader.opened <= finding.opened + INCIDENT
+    # A new gap's evidence may reach back to an older finding without being part of it.
+    together &= not new_gap or leader.opened >= finding.opened - INCIDENT or leader.facts.evidence.get("novelty") == "new"
+    return together and (siblings or nested(ours.slice, theirs.slice))

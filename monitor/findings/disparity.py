@@ -84,7 +84,7 @@ def _history(spot: Spot, now: Difference) -> tuple[str, str]:
     # The span was chosen for the size of its gap, so a gap that was there before must grow by far more.
     if growth > (max(4.5 * error, now.tolerance) if least > 0 else 3 * error):
         word = "wider than" if least > now.tolerance else "new: it was not"
-        return "new", f"; it is {word} in {look.before_name} ({now.spell(gap)})"
+        return "new", f"; it is {word} in {look.before_name} ({now.with_unit(gap)})"
     if least > 0:
-        return "old", f"; it was already in {look.before_name} ({now.spell(gap)})"
+        return "old", f"; it was already in {look.before_name} ({now.with_unit(gap)})"
     return "unknown", f"; {look.before_name} cannot say whether it is new"

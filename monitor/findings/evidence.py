@@ -122,6 +122,10 @@ class HistogramTest:
         statistic *= (ratio(1, self.rows) + ratio(1, self.reference_rows)) / self._variance
         return chi_square_surprise(statistic, self._freedom)
 
+    def error_at(self, distance: float) -> Floats:
+        """The error of a small distance, which on few rows is mostly that of what was taken off for chance."""
+        return 1.5 * np.sqrt(self._variance * (1 + self._freedom * self._variance / (2 * distance**2)))
+
     def distance(self) -> tuple[Floats, Floats]:
         """The effect and its standard error."""
         psi = self._layout.psi(self._current, self._reference)

@@ -38,6 +38,7 @@ class Finding(msgspec.Struct):
     # When its facts were last reconsidered, and its level then.
     revisited: int = 0
     level_told: float = 0.0
+    since: int = 0  # where the evidence that opened it began
     # The finding that is the notification for this one, and when that one closed.
     follows: Key | None = None
     alone_since: int | None = None

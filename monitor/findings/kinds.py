@@ -15,7 +15,7 @@ class Kind:
     about_model: bool = True
 
 
-# In order of precedence: a finding is the notification for those below it that have the same cause.
+# In order of precedence: of findings that open together with the same cause, the first is the notification.
 KINDS = {
     "fairness_gap": Kind("A group's rate differs from its baseline's by more than the tolerance.", 0.5),
     "review_gap": Kind("Human review adds a gap between groups that the model's decisions lack.", 0.02),

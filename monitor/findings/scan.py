@@ -6,7 +6,7 @@ A finding opens when some span shows both that
   its subjects, and all the spans of that length that a year holds; and
 - the effect lies beyond its tolerance by `SURE` standard errors.
 
-It closes when a span that began after it opened has the effect within tolerance, and `SURE` standard
+It closes when a span that began after it opened has the effect within tolerance, and `FIXED` standard
 errors below the least that it has been shown to be.
 No data proves nothing, so silence never closes a finding.
 """
@@ -36,6 +36,8 @@ INTERSECTIONS = 0.25
 VERSIONS = 0.1
 # Trouble in half of a group shows √2 times as strongly there. With less, the whole group is named.
 NARROWER = 0.85
+# Every span of every look is a chance to close by mistake.
+FIXED = 4.5
 
 
 @dataclass(frozen=True)
@@ -156,7 +158,7 @@ def _fixed(finding: Finding, spans: Spans, effect: Effect, at: tuple[slice, int,
     )
     onward = size * np.sign(finding.level)
     error = np.where(onward >= 0, outward, inward)
-    proven = np.maximum(abs(finding.level), limit) - onward - slack > SURE * error
+    proven = np.maximum(abs(finding.level), limit) - onward - slack > FIXED * error
     return bool(((spans.starts >= finding.opened) & (onward <= limit) & proven).any())
 
 

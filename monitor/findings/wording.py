@@ -51,6 +51,11 @@ def rate_name(rate: str) -> str:
     return RATE_NAMES.get(base, base) + (f" for {of_class}" if of_class else "")
 
 
+def _counted(hits: float, total: float) -> str:
+    weighted = "" if abs(total - round(total)) < 1e-6 else "weighted, as sure as "
+    return f"{percent(hits / total)} ({weighted}{hits:,.0f} of {total:,.0f})"
+
+
 class Difference:
     """A spot's effect with its 95% interval, in words and as evidence."""
 
@@ -61,8 +66,10 @@ class Difference:
 
     @property
     def difference(self) -> str:
-        gap, lower, upper = map(self.spell, (self.gap, self.lower, self.upper))
-        return f"{gap}{' points' if self.spell is points else ''} (95% interval {lower} to {upper})"
+        return f"{self.with_unit(self.gap)} (95% interval {self.spell(self.lower)} to {self.spell(self.upper)})"
+
+    def with_unit(self, value: float) -> str:
+        return self.spell(value) + (" points" if self.spell is points else "")
 
     @property
     def evidence(self) -> dict[str, float]:
@@ -85,11 +92,11 @@ class Contrast(Difference):
 
     @property
     def ours(self) -> str:
-        return f"{percent(self.value)} ({self.hits:,.0f} of {self.total:,.0f})"
+        return _counted(self.hits, self.total)
 
     @property
     def theirs(self) -> str:
-        return f"{percent(self.their_value)} ({self.their_hits:,.0f} of {self.their_total:,.0f})"
+        return _counted(self.their_hits, self.their_total)
 
     @property
     def evidence(self) -> dict[str, float]:

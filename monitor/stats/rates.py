@@ -9,7 +9,7 @@ import numpy as np
 from monitor.arrays import Floats, Ints, Numbers, ratio
 from monitor.config.model import ModelConfig
 from monitor.stats.reading import Reading
-from monitor.stats.visibility import knowable
+from monitor.stats.visibility import HEAVIEST, knowable
 from monitor.tally.sheet import UNIT
 
 RATES = ("selection", "tpr", "fpr", "ppv", "npv", "accuracy", "prevalence")
@@ -85,9 +85,20 @@ def _labelled(reading: Reading, hit: Floats, counted: Floats) -> Proportions:
         return Proportions(reading["outcomes"] @ hit, reading["outcomes"] @ counted)
     weights, squares = np.split(reading["weights"] / UNIT, 2, axis=-1)
     total = weights @ counted
-    share = ratio(weights @ hit, total)
-    variance = ratio((squares @ hit) * (1 - share) ** 2 + (squares @ (counted - hit)) * share**2, total**2)
-    return Proportions.as_sure_as(share, variance, ratio(total**2, squares @ counted))  # Kish's size
+    share = np.nan_to_num(ratio(weights @ hit, total))
+    # A slice that has met no heavy case yet is no surer for it, so each outcome counts one usual case more.
+    usual = _usual_weights(reading, weights[..., :1, :], squares[..., :1, :])
+    of_hit, of_miss = (ratio((squares + usual**2) @ it, (weights + usual) @ it) for it in (hit, counted - hit))
+    size = np.nan_to_num(ratio(total, of_hit * (1 - share) + of_miss * share))
+    return Proportions(share * size, size)
+
+
+def _usual_weights(reading: Reading, weights: Floats, squares: Floats) -> Floats:
+    """[..., 1, outcome]: by decision. With no label on it yet, the first could stand for all its cases."""
+    classes = reading.config.class_count
+    weights, squares = (each.reshape(*each.shape[:-1], classes, classes).sum(axis=-2) for each in (weights, squares))
+    unseen = np.clip(reading["decisions"][..., :1, :], 1, HEAVIEST)
+    return np.tile(np.where(weights > 0, ratio(squares, weights), unseen), classes)
 
 
 def of_baseline(values: Numbers, baselines: Ints) -> Floats:

@@ -16,7 +16,7 @@ OTHER_OUTCOME = "outcome"
 # A decision is hidden when it has less than this part of the labels expected, of which there are enough.
 HIDDEN, ENOUGH = 0.1, 15
 # Where a few cases stand for many, more must be expected before none means anything.
-_HEAVIEST = 100
+HEAVIEST = 100
 
 
 def labels_seen(reading: Reading) -> Floats:
@@ -49,7 +49,7 @@ def shortfall(reading: Reading) -> Floats:
     # Once every case of the other decision has its label, no delay is left to allow for.
     complete = (np.abs(ratio(seen.sum(axis=-2), made) - 1) < 0.005)[..., ::-1] & (made[..., ::-1] >= 200)
     expected = np.where(complete & (seen.sum(axis=-1) > 0).all(axis=-1, keepdims=True), made, expected)
-    enough = ENOUGH * (_HEAVIEST if "weights" in reading.sheets else 1)
+    enough = ENOUGH * (HEAVIEST if "weights" in reading.sheets else 1)
     return np.where(expected >= enough, ratio(seen.sum(axis=-2), expected), np.nan)
 
 
@@ -73,8 +73,11 @@ def knowable(reading: Reading, counted: Floats) -> Mask:
     if reading.config.task != "binary":
         return np.array(True)
     table = counted.reshape(2, 2, -1) > 0
-    lost = reading.derived(hidden) @ table.any(axis=0)
-    lost |= reading.lacks(OTHER_OUTCOME)[..., None] & table.any(axis=1).all(axis=0)
+    unseen, one_outcome = reading.derived(hidden), reading.lacks(OTHER_OUTCOME)[..., None]
+    if one_outcome.any():  # which is too little to wait for the proof that a decision is hidden
+        unlabelled = ~labels_seen(reading).any(axis=-2) & (reading["decisions"][..., 0, :] > 0)
+        unseen = unseen | (one_outcome & unlabelled)
+    lost = (unseen @ table.any(axis=0)) | (one_outcome & table.any(axis=1).all(axis=0))
     return np.asarray(~lost[..., None, :])
 
 

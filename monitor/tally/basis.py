@@ -30,7 +30,8 @@ INDICATORS = 8
 STEPS = 16  # of a point's coordinate, per unit
 SCALE = 1 << 12  # of the amounts that are tallied; the largest, 2.33 squared, still fits 16 bits
 LEAST_ROWS, MOST_ROWS, LEAST_IN_GROUP = 500, 20_000, 100
-_RIDGE = 1e-3
+# Directions with less variance than this are those of a few people, and would give the test heavy tails.
+_RIDGE = 0.02
 _CHUNK = 512  # rows, whose coordinates then stay in the processor's cache
 
 Singles = NDArray[np.float32]

@@ -73,6 +73,17 @@ def test_a_finding_survives_a_restart_and_silence(w):
     assert opened(driver.model).count(GAP) == 1
 
 
+def test_a_fault_that_lasts_never_closes_and_notifies_once(w):
+    table = rows(None, 0, 14, per_day=3000).drop("label")
+    lower = pl.when(pl.col("race") == "asian").then(pl.col("score") * 0.7).otherwise("score")
+    model = replay("m", w(features={}), as_events(table.with_columns(score=lower)))
+    assert changes(model, "closed") == []
+    assert [each["kind"] for each in changes(model, "opened") if each["severity"] != "info"] == [
+        "prediction_drift",
+        "estimated_fairness_gap",
+    ]
+
+
 def test_findings_do_not_depend_on_batch_size(w):
     table = rows("tpr-drop", 0, 1.2, since=0.3)
     config = w(reference={"first": 2000, "span": "4h"})

@@ -96,6 +96,15 @@ def test_weights_on_refusals_that_are_let_through_give_unbiased_rates_and_honest
     assert abs(np.mean(errors)) < 0.005
 
 
+def test_a_group_that_has_met_no_weighted_refusal_yet_is_no_gap(w):
+    table = changed(predictions(3), ~APPROVED & (luck() >= 0.05), label=None)
+    table = table.select("score", "label", "race", "sex", id="row", timestamp="time", weight=20 - 19 * APPROVED)
+    settings = w(features={}, fields={"weight": "weight"})
+    assert opened(replay("m", settings, decode_table(table, settings, "predictions"))) == []
+    for part in table.iter_slices(1500):
+        assert opened(audit(settings, decode_table(part, settings, "predictions"))) == []
+
+
 def test_the_loan_model_says_what_it_cannot_know_and_finds_what_it_can():
     """900 days. Approved loans default after 6 to 12 months, or are repaid after 12 to 24."""
     settings = ModelConfig(

@@ -1,8 +1,8 @@
 """`concept_drift`: a cohort's labels against what its own scores expected of them.
 
 TPR and FPR each lie within one class of label, so they are judged as soon as most of that class has come,
-however late the other is. That takes the delay not to depend on the score. PPV and NPV mix the classes, and
-must differ by more than the labels that are still missing could explain.
+however late the other is. That takes the delay not to depend on the score. PPV and NPV mix the classes, so
+they wait for nearly all labels, and must differ by more than the missing ones could explain.
 """
 
 from collections.abc import Iterator
@@ -29,27 +29,25 @@ def detect(look: Look) -> Iterator[Claim]:
     spans, age = cohorts(look, [*by_class, final_age(look)], look.compared_from("score"))
     if not len(spans) or not (expected := estimate(spans)):
         return
-    own, covered = spans.reference.derived(curves).own, coverage(spans)
-    complete = (covered[:, 0] >= COMPLETE).all(axis=-1, keepdims=True)
-    judged = np.hstack([(age[:, None] == by_class) | complete, covered[:, 0] > 0.5])[:, None] & own[:, None]
-    hits, total = (side[:, : len(own)] * judged for side in proportions(spans, RATES))
+    own = spans.reference.derived(curves).own
+    missing = np.clip(1 - coverage(spans)[:, : len(own)], 0, 1)
+    complete = missing <= 1 - COMPLETE
+    within_class = (age[:, None, None] == by_class) | complete.all(axis=-1, keepdims=True)
+    judged = np.concatenate([within_class, complete], axis=-1) & own[:, None]
+    ours = Proportions(*(side[:, : len(own)] for side in proportions(spans, RATES))).where(judged)
     theirs = expected.proportions(RATES)
-    # Give the missing labels whichever outcomes come closest to what was expected.
-    lacking = total * np.nan_to_num(ratio(1, np.minimum(covered[:, : len(own)], 1)) - 1)[..., [0, 1, 0, 1]]
-    lacking[..., :2] = 0
-    ours = Proportions(np.clip(np.nan_to_num(ratio(*theirs)) * (total + lacking), hits, hits + lacking), total + lacking)
     factors = look.dependence(spans, "outcomes"), look.dependence(spans.reference, "outcomes")
 
     def limits(share: Floats) -> tuple[Floats, Floats]:
-        return (np.array(look.config.findings.performance),) * 2
+        limit = look.config.findings.performance + np.concatenate([np.zeros_like(missing), missing], axis=-1)
+        return limit, limit
 
     def describe(spot: Spot) -> Facts:
         now = Contrast(spot, ours, theirs, *factors)
         message = (
             f"Scores no longer mean what they did for {spot.who}: the {rate_name(spot.subject)} of "
             f"predictions made{spot.since} is {now.ours} where their scores expected "
-            f"{percent(now.their_value)}, a difference of {now.difference}"
-            + (", even with the best case for the labels still missing." if spot.pick(lacking) >= 1 else ".")
+            f"{percent(now.their_value)}, a difference of {now.difference}."
         )
         return spot.facts(message, page=False, **now.evidence)
 

@@ -53,7 +53,8 @@ def _scan(look: Look, kind: str, sheets: Sequence[Sheet]) -> Iterator[Claim]:
             # A daily cycle would move everyone else as well.
             others = HistogramTest(layout, current[:, :1] - current, reference[:1] - reference, factors)
             slack = np.fmin(slack, np.add(*others.distance()))
-        return Effect(size, error, error, np.array(look.config.drift.tolerance**0.5), slack)
+        limit = look.config.drift.tolerance**0.5
+        return Effect(size, error, test.error_at(limit), np.array(limit), slack)
 
     def describe(spot: Spot) -> Facts:
         span, position, column = spot.at

@@ -16,10 +16,12 @@ from monitor.findings.scan import Spot, rule, scan
 from monitor.stats.intervals import Z95
 from monitor.stats.joint import correlations, joint_means
 from monitor.stats.reading import Reading
-from monitor.tally.basis import LEAST_IN_GROUP, Basis
+from monitor.tally.basis import Basis
 from monitor.times import HOUR
 
 KIND = "multivariate_drift"
+# The mean of fewer rows is far from normal in the directions that few people take.
+LEAST_ROWS = 300
 
 
 def detect(look: Look) -> Iterator[Claim]:
@@ -43,7 +45,7 @@ def detect(look: Look) -> Iterator[Claim]:
         # A feature that moves shows in several coordinates, so somewhat further than in its own histogram.
         habits = np.array([look.habit(spans, f"column:{name}") for name in basis.bins])
         slack = 1.5 * (np.linalg.norm(habits, axis=0) if look.knows_habits else habits.max(axis=0))
-        return Effect(size, error, error, np.array(tolerance**0.5), slack)
+        return Effect(size, error, 1.5 * error, np.array(tolerance**0.5), slack)
 
     def describe(spot: Spot) -> Facts:
         size, error = spot.pick(spot.effect.size), Z95 * spot.pick(spot.effect.inward)
@@ -73,7 +75,7 @@ def detect(look: Look) -> Iterator[Claim]:
 def _variance(look: Look, reading: Reading, rows: Floats) -> Floats:
     """So many coordinates together would notice a small error in the dependence, so it gets a wider margin."""
     independent = rows[..., None] / (1.3 * look.dependence(reading, "decisions") - 0.3)
-    return ratio(1, independent * (independent >= LEAST_IN_GROUP))
+    return ratio(1, independent * (independent >= LEAST_ROWS))
 
 
 def _changed(basis: Basis, now: Floats, then: Floats, variance: float) -> list[tuple[str, str, float, float]]:

@@ -16,7 +16,7 @@ from monitor.times import DAY, END_OF_TIME, WEEK
 
 # Labels are back when there are this part of those expected.
 BACK = 0.3
-ONE_OUTCOME_AFTER = 100
+ONE_OUTCOME_AFTER = 20
 
 
 def detect(look: Look) -> Iterator[Claim]:
@@ -67,7 +67,7 @@ def _watch_outcomes(look: Look) -> None:
 def _facts(look: Look, decision: int, seen: Floats, what: str) -> Facts:
     lost = ("TPR, FPR, accuracy, prevalence and", ("NPV", "PPV")[decision])
     message = (
-        f"Only {seen[:, decision].sum():,.0f} of {seen.sum():,.0f} {what} are for {DECISIONS[decision]} "
+        f"{seen[:, decision].sum():,.0f} of {seen.sum():,.0f} {what} are for {DECISIONS[decision]} "
         f"decisions, so {' '.join(lost)} cannot be known from them and are left out; the selection rate and "
         f"{('PPV', 'NPV')[decision]} still can."
     )
