@@ -247,7 +247,12 @@ class Reference:
         ]
         rows = plain_rows(concat_records(*(records for records, _ in chunks)), self.codebook)
         rows = replace(rows, features=pl.concat(frames, how="diagonal"))
-        learnt, start = list(self.state.learning), int(rows.made.min())
+        # A few stale timestamps must not use up the span.
+        early = np.quantile(rows.made[rows.made <= last], 0.05)
+        learnt, start = (
+            list(self.state.learning),
+            int(rows.made[rows.made >= early - 5 * (last - early)].min()),
+        )
         self._fit(rows.where((rows.made <= last) & rows.served), learnt)
         self.state.spans |= dict.fromkeys(learnt, (start, max(start + self.config.reference.span, last + 1)))
         older = self.tallies.whole() if SCORE in learnt else []

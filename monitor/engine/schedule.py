@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from monitor.ledger.records import Changes
-from monitor.times import DAY, HOUR, MINUTE, ceil_to, floor_to
+from monitor.times import DAY, HOUR, MINUTE, YEAR, ceil_to, floor_to
 
 # With this many predictions, or labels, since the last look, the next is at the next multiple of this.
 GRID = ((5000, MINUTE), (500, 5 * MINUTE), (250, HOUR), (100, 6 * HOUR), (1, DAY))
@@ -59,6 +59,7 @@ class Schedule(msgspec.Struct, frozen=True):
 def _due(looked: int, reached: int, seen: int, unseen: int) -> int:
     if not unseen:
         # Acceptances still expire, and versions retire.
-        return ceil_to(looked + 1, DAY if looked - reached < 8 * DAY else 32 * DAY)
+        idle = looked - reached
+        return ceil_to(looked + 1, DAY if idle < 8 * DAY else 32 * DAY if idle < 2 * YEAR else 5 * YEAR)
     step = MINUTE if unseen >= YOUNG * seen else next(step for least, step in GRID if unseen >= least)
     return ceil_to(max(reached, looked + 1), step)

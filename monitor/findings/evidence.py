@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import xlogy
+import scipy
 
 from monitor.arrays import Floats, Mask, Numbers, ratio
 from monitor.stats.divergence import Histograms
@@ -95,6 +95,7 @@ def chi_square_surprise(statistic: Floats, freedom: Floats) -> Floats:
 def _log_likelihood(hits: Floats, total: Floats) -> Floats:
     hits, total = np.maximum(hits, 0), np.maximum(total, 0)
     misses = np.maximum(total - hits, 0)
+    xlogy = scipy.special.xlogy
     return np.asarray(xlogy(hits, hits) + xlogy(misses, misses) - xlogy(total, total))
 
 

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.special import ndtri
+import scipy
 
 from monitor.arrays import Floats, Mask
 from monitor.findings.evidence import SURE, Effect, Evidence
@@ -91,7 +91,7 @@ def needed_surprise(look: Look, spans: Spans, kind: str, evidence: Evidence, por
     )
     chances = CHANCES * YEAR / np.maximum(spans.ends - spans.starts, 5 * MINUTE)
     risk = budget / (evidence.sides * chances[:, None] * np.maximum(tests, 1))
-    return np.asarray(-ndtri(np.minimum(risk, 1e-3)))[..., None]
+    return np.asarray(-scipy.special.ndtri(np.minimum(risk, 1e-3)))[..., None]
 
 
 def scan(

@@ -52,7 +52,7 @@ def rate_name(rate: str) -> str:
 
 
 def _counted(hits: float, total: float) -> str:
-    weighted = "" if abs(total - round(total)) < 1e-6 else "weighted, as sure as "
+    weighted = "" if abs(total - round(total)) + abs(hits - round(hits)) < 1e-6 else "weighted, as sure as "
     return f"{percent(hits / total)} ({weighted}{hits:,.0f} of {total:,.0f})"
 
 
@@ -66,7 +66,9 @@ class Difference:
 
     @property
     def difference(self) -> str:
-        return f"{self.with_unit(self.gap)} (95% interval {self.spell(self.lower)} to {self.spell(self.upper)})"
+        return (
+            f"{self.with_unit(self.gap)} (95% interval {self.spell(self.lower)} to {self.spell(self.upper)})"
+        )
 
     def with_unit(self, value: float) -> str:
         return self.spell(value) + (" points" if self.spell is points else "")

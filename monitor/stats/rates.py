@@ -88,15 +88,20 @@ def _labelled(reading: Reading, hit: Floats, counted: Floats) -> Proportions:
     share = np.nan_to_num(ratio(weights @ hit, total))
     # A slice that has met no heavy case yet is no surer for it, so each outcome counts one usual case more.
     usual = _usual_weights(reading, weights[..., :1, :], squares[..., :1, :])
-    of_hit, of_miss = (ratio((squares + usual**2) @ it, (weights + usual) @ it) for it in (hit, counted - hit))
+    of_hit, of_miss = (
+        ratio((squares + usual**2) @ it, (weights + usual) @ it) for it in (hit, counted - hit)
+    )
     size = np.nan_to_num(ratio(total, of_hit * (1 - share) + of_miss * share))
+    size = np.minimum(size, reading["outcomes"] @ counted)
     return Proportions(share * size, size)
 
 
 def _usual_weights(reading: Reading, weights: Floats, squares: Floats) -> Floats:
     """[..., 1, outcome]: by decision. With no label on it yet, the first could stand for all its cases."""
     classes = reading.config.class_count
-    weights, squares = (each.reshape(*each.shape[:-1], classes, classes).sum(axis=-2) for each in (weights, squares))
+    weights, squares = (
+        each.reshape(*each.shape[:-1], classes, classes).sum(axis=-2) for each in (weights, squares)
+    )
     unseen = np.clip(reading["decisions"][..., :1, :], 1, HEAVIEST)
     return np.tile(np.where(weights > 0, ratio(squares, weights), unseen), classes)
 

@@ -8,9 +8,19 @@ from monitor.simulate.workload import MONDAY, as_events
 from monitor.stats.cohorts import cohort
 from monitor.tally.levels import Run
 from monitor.times import DAY, HOUR
-from tests.engine.driving import Metrics
+from tests.engine.driving import Driver, Metrics
 from tests.findings.journal import changes, open_now, opened
-from tests.findings.streams import APPROVED, BY_OUTCOME, DAYS, SMALL, changed, luck, predictions, relabelled, run
+from tests.findings.streams import (
+    APPROVED,
+    BY_OUTCOME,
+    DAYS,
+    SMALL,
+    changed,
+    luck,
+    predictions,
+    relabelled,
+    run,
+)
 
 EVERY_CRITERION = {"criteria": ["equalized_odds", "predictive_parity", "accuracy_parity", "calibration"]}
 
@@ -20,7 +30,9 @@ def lean(w):
     return lambda **settings: w(features={}, **settings)
 
 
-@pytest.mark.parametrize("reference", [{}, {"reference": {"first": 4000, "span": "2d"}}], ids=["file", "learnt"])
+@pytest.mark.parametrize(
+    "reference", [{}, {"reference": {"first": 4000, "span": "2d"}}], ids=["file", "learnt"]
+)
 def test_a_delay_that_depends_on_the_outcome_raises_nothing(lean, reference):
     assert opened(run(lean(fairness=EVERY_CRITERION, **reference), predictions(26), BY_OUTCOME)) == []
 
@@ -86,7 +98,11 @@ def test_labels_that_stop_are_found_and_the_finding_closes_when_they_resume(lean
 def test_a_steady_delay_is_no_finding(lean, delay):
     table = predictions(30, 500)
     model = run(lean(), table, delay)
-    late = [each for each in changes(model, "opened") if each["time"] > "2026-01-08" or each["subject"] != "unmatched"]
+    late = [
+        each
+        for each in changes(model, "opened")
+        if each["time"] > "2026-01-08" or each["subject"] != "unmatched"
+    ]
     assert late == []
 
 
@@ -115,6 +131,15 @@ def test_a_hundred_labels_that_match_nothing_are_counted_and_found(lean):
 def test_expected_delay_keeps_a_new_model_quiet(lean, labels, found):
     model = run(lean(labels=labels), predictions(45, 20), sent=False)
     assert opened(model) == [("label_coverage", "all", "stopped")] * found
+
+
+def test_a_backfill_of_labels_ends_the_wait_for_them_at_once(lean):
+    table = predictions(1, 1000)
+    driver = Driver(lean())
+    driver.model.feed([as_events(table.drop("label"))], now := MONDAY + 45 * DAY + HOUR // 3)
+    assert open_now(driver.model) == {("label_coverage", "all", "stopped")}
+    driver.model.feed([as_events(table.select("row", "label", time=pl.lit(now)), "labels")], now + 120_000)
+    assert open_now(driver.model) == set()
 
 
 def test_cohorts_say_when_it_started_and_how_complete_they_are(lean):

@@ -73,14 +73,25 @@ def test_a_finding_survives_a_restart_and_silence(w):
     assert opened(driver.model).count(GAP) == 1
 
 
-def test_a_fault_that_lasts_never_closes_and_notifies_once(w):
+def test_a_fault_that_lasts_never_closes_and_never_notifies_again(w):
     table = rows(None, 0, 14, per_day=3000).drop("label")
     lower = pl.when(pl.col("race") == "asian").then(pl.col("score") * 0.7).otherwise("score")
     model = replay("m", w(features={}), as_events(table.with_columns(score=lower)))
     assert changes(model, "closed") == []
-    assert [each["kind"] for each in changes(model, "opened") if each["severity"] != "info"] == [
-        "prediction_drift",
-        "estimated_fairness_gap",
+    assert {each["time"][:10] for each in notifications(model)} == {"2026-01-05"}
+
+
+def test_one_stale_timestamp_does_not_cut_a_learnt_reference_short(w):
+    table = rows(None, 0, 1, per_day=2000)
+    stale = table.with_columns(time=pl.when(pl.col("row") == 5).then(MONDAY - 30 * DAY).otherwise("time"))
+    driver = feed(Driver(w(features={}, reference={"first": 500, "span": "2d"})), stale)
+    assert (driver.metrics()("reference_ready"), driver.metrics()("reference_rows")) == (0, 1999)
+
+
+def test_a_baseline_that_names_no_group_is_a_ticket(w):
+    driver = feed(Driver(w(groups={"sex": {"baseline": "men"}}, features={})), rows(None, 0, 0.02))
+    assert [(each["kind"], each["group"], each["severity"]) for each in notifications(driver.model)] == [
+        ("data_quality", "men", "ticket")
     ]
 
 

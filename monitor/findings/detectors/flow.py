@@ -26,7 +26,7 @@ _USUAL = 35 * DAY
 
 
 def detect(look: Look) -> Iterator[Claim]:
-    if not look.first_in(HOUR) or look.is_timeless:
+    if not (look.first_in(HOUR) or look.open) or look.is_timeless:
         return
     was_stopped, was_slow = (
         look.open.get(Key(look.version_name, KIND, Slice(), it)) for it in ("stopped", "slowed")
@@ -40,6 +40,10 @@ def detect(look: Look) -> Iterator[Claim]:
 def _stopped(look: Look, finding: Finding | None) -> Facts | None:
     now = look.hour
     if not finding and look.tallies.total("delays", ALL_VERSIONS, [Run(HOUR, now - HOUR, now)])[0].any():
+        return None
+    # Delays are read by the whole hour. Outcomes show this hour's labels too, if all of them are real.
+    latest = look.between(now, look.end)
+    if len(latest) and not look.config.labels.default and latest["outcomes"].any():
         return None
     split = max(floor_to(now, DAY) - WEEK, 0)
     runs = Run(DAY, max(split - _MEMORY, 0), split), Run(HOUR, split, now)
