@@ -109,9 +109,9 @@ def evaluate(folder, reference, rows, windows, copies=1):
     return rig.evaluations(lambda start, end: workload.rows(start, end).drop("label_time"))
 
 
-def fill(folder, reference, per_day, predictions, sample=1.0):
+def fill(folder, reference, per_day, predictions, **settings):
     """Leave predictions waiting for their labels."""
-    rig, workload = Rig(folder, reference, labels={"sample": sample}), Workload(per_day=per_day)
+    rig, workload = Rig(folder, reference, **settings), Workload(per_day=per_day)
     for first in range(0, predictions, 10 * BATCH):
         rig.feed_rows(workload.numbered(first, min(first + 10 * BATCH, predictions)).drop("label"))
     rig.commit()

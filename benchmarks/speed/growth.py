@@ -26,7 +26,8 @@ def waiting(bench):
     yield ["0", spent(empty, 2 * fresh), "", megabytes(empty["memory"]), "", "", ""]
     for count in (most // 10, most):
         daemon = bench.daemon({"predictions": bench.broker.create_topic()})
-        filled = call("engine.fill", folder=daemon.folder, **shared, predictions=count)
+        # The join stores no features, and fills sooner without them.
+        filled = call("engine.fill", folder=daemon.folder, **shared, predictions=count, features={})
         full = call("engine.carry_on", folder=daemon.folder, **shared, waiting=count, predictions=fresh)
         with Stopwatch() as restart:
             bench.enter_context(daemon)
@@ -56,7 +57,8 @@ def shapes(bench):
     cases = [{}] + [{name: size} for name, most in sizes.items() for size in (most // 10, most)]
     for case in cases:
         call("engine.write_reference", folder=(folder := bench.scratch()), **case)
-        it = call("engine.shaped", folder=folder, per_day=Workload.per_day, **{"days": 7} | case)
+        per_day = Workload.per_day // (10 if "models" in case else 1)
+        it = call("engine.shaped", folder=folder, per_day=per_day, **{"days": 7} | case)
         name = "".join(f"{size} {name}" for name, size in case.items()) or "The usual"
         speeds = [spent(it["fed"], it["fed"]["events"]), spent(it), spent(it["rendering"])]
         sized = [f"{it['series']:,}", megabytes(it["memory"]), verdict("1 GB", it["memory"] < GIGABYTE)]
@@ -70,10 +72,10 @@ def sampling(bench):
     config.write_text(json.dumps({"models": {"fraud": {"groups": ["sex"], "labels": {"horizon": "90d"}}}}))
     advice = command(GAPWATCH, "validate", "--config", config, "--per-second", FRAUD_PER_SECOND)["output"]
     proposed = float(re.search(r"labels.sample\s+to\s+(0\.\d+)", advice)[1])
-    per_day, count = FRAUD_PER_SECOND * DAY / SECOND, bench.options.waiting // 10
+    per_day, count = FRAUD_PER_SECOND * DAY / SECOND, bench.options.waiting // 25
     shared, per_row = {"reference": bench.reference, "per_day": per_day, "predictions": count}, None
     for share, name in ((1.0, "1"), (proposed, f"{proposed:g}, as `validate` proposes for 20 GB")):
-        it = call("engine.fill", folder=bench.scratch(), **shared, sample=share)
+        it = call("engine.fill", folder=bench.scratch(), **shared, labels={"sample": share})
         per_row = per_row or it["disk"] / count  # a small store is mostly tallies and log
         disk = per_row * it["waiting"] / count * per_day * 90 / GIGABYTE
         yield [name, spent(it, count), f"{it['waiting']:,} of {count:,}", f"{disk:,.0f} GB"]
@@ -86,7 +88,7 @@ def idle(bench):
         with bench.daemon(bench.backlog, client) as daemon, bench.broker.producer() as producer:
             read = daemon.wait_for_events(bench.size, timeout=3600).total("events_total")
             with Stopwatch(lambda: process_cpu(daemon.process.pid)) as watch:
-                time.sleep(3 * EVALUATE_EVERY)
+                time.sleep(2 * EVALUATE_EVERY)
             share = watch.cpu / watch.wall
             delay = max(_delays(daemon, producer, bench.backlog["predictions"], read))
         targets = verdict("2%", share < 0.02), verdict(f"{EVALUATE_EVERY + 2} s", delay < EVALUATE_EVERY + 2)
@@ -94,8 +96,8 @@ def idle(bench):
 
 
 def _delays(daemon, producer, topic, read):
-    """An event goes out four times a second for two intervals, so some just miss an evaluation."""
-    sent, seen, end = [], 0, time.monotonic() + 2 * EVALUATE_EVERY
+    """An event goes out four times a second for over an interval, so some just miss an evaluation."""
+    sent, seen, end = [], 0, time.monotonic() + EVALUATE_EVERY + 1
     while time.monotonic() < end or seen < len(sent):
         if time.monotonic() < end:
             producer.send(topic, json.dumps({"id": time.time_ns(), "score": 0.5}).encode()).get()

@@ -42,7 +42,7 @@ WORKING_DISK = 260_000_000
 # Libraries and batches, the store's buffers, and the engine's cache of buckets at its fullest.
 BASE_MEMORY = 520_000_000
 STORE_MEMORY = 110_000_000
-CACHE_MEMORY = 160 << 20
+CACHE_MEMORY = 112 << 20
 MEMORY_PER_SERIES = 700
 
 

@@ -13,7 +13,7 @@ from monitor.arrays import Ints, Mask, Numbers
 from monitor.state.store import Space
 from monitor.tally.levels import Run
 
-CACHE_BYTES = 160 << 20
+CACHE_BYTES = 112 << 20
 _PAGE_COLUMNS = 1024
 _PAGE_OVERHEAD = 600
 _INTEGERS = tuple(map(np.dtype, (np.int16, np.int32, np.int64)))
