@@ -130,7 +130,15 @@ class Book:
         for rival in rivals:
             self._close(rival, time, f"it is part of the finding for {claim.key.slice}", spent=False)
         finding = Finding(
-            claim.key, detector, time, claim.facts(), claim.level, claim.strength, generation, time, claim.level
+            claim.key,
+            detector,
+            time,
+            claim.facts(),
+            claim.level,
+            claim.strength,
+            generation,
+            time,
+            claim.level,
         )
         finding.since = claim.shown_since
         finding.follows = self._leader(finding)
@@ -151,8 +159,10 @@ class Book:
             finding.revisited, finding.level_told = time, finding.level if grown else finding.level_told
             if _SEVERITY[facts.severity] + grown > _SEVERITY[was.severity]:
                 finding.facts = facts
-            if finding.facts.severity != was.severity:
-                finding.follows = finding.follows and self._leader(finding)
+            if finding.facts.severity != was.severity and finding.follows:
+                finding.follows = self._leader(finding)
+            elif finding.facts.severity != was.severity and self._leader(finding):
+                finding.facts.severity = was.severity  # someone has been woken for this already
         if finding.alone_since is not None and claim.shown_since >= finding.alone_since:
             finding.follows, finding.alone_since = self._leader(finding), None
         if finding.severity != severity:
@@ -252,5 +262,9 @@ def _leads(leader: Finding, finding: Finding) -> bool:
     siblings = (ours.subject, ours.slice.attribute) == (theirs.subject, theirs.slice.attribute)
     together = finding.since - INCIDENT <= leader.opened <= finding.opened + INCIDENT
     # A new gap's evidence may reach back to an older finding without being part of it.
-    together &= not new_gap or leader.opened >= finding.opened - INCIDENT or leader.facts.evidence.get("novelty") == "new"
+    together &= (
+        not new_gap
+        or leader.opened >= finding.opened - INCIDENT
+        or leader.facts.evidence.get("novelty") == "new"
+    )
     return together and (siblings or nested(ours.slice, theirs.slice))

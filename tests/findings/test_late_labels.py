@@ -135,8 +135,8 @@ def test_expected_delay_keeps_a_new_model_quiet(lean, labels, found):
 
 def test_a_backfill_of_labels_ends_the_wait_for_them_at_once(lean):
     table = predictions(1, 1000)
-    driver = Driver(lean())
-    driver.model.feed([as_events(table.drop("label"))], now := MONDAY + 45 * DAY + HOUR // 3)
+    driver = Driver(lean(topics={"predictions": "p", "labels": "l"}))
+    driver.model.feed([as_events(table.drop("label"))], now := MONDAY + 75 * DAY + HOUR // 3)
     assert open_now(driver.model) == {("label_coverage", "all", "stopped")}
     driver.model.feed([as_events(table.select("row", "label", time=pl.lit(now)), "labels")], now + 120_000)
     assert open_now(driver.model) == set()
