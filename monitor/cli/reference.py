@@ -82,9 +82,10 @@ def _replace(args: argparse.Namespace, settings: Settings, name: str) -> None:
         require_own_state(settings.state_dir)
     events, source = (None, "learnt") if args.learn else _new_rows(args, settings, name)
     if events is not None:
-        tried = summary.tried(name, config, events, source)
+        model = summary.tried(name, config, events, source)
         if args.dry_run:
-            _show(tried, args.json)
+            _show(summary.summarise(model, settings.privacy.served_min_count), args.json)
+        tried = summary.summarise(model)
         # The old reference cannot be had back, and a poor one raises false findings.
         problems = list(_problems(config, events, tried, present, from_stream=not args.file))
         if problems and not (args.force or args.dry_run):
@@ -191,7 +192,10 @@ def _show(summary: Summary, as_json: bool) -> None:
     )
     if summary["replaced"]:
         say(f"Since   {summary['replaced']}")
-    say(f"Rows    {summary['rows']:,}, of which {summary['labelled']:,} have a label")
+    if summary["labelled"] is None:
+        say(f"Rows    {summary['rows']:,} so far; their labels are counted once the bins are fixed")
+    else:
+        say(f"Rows    {summary['rows']:,}, of which {summary['labelled']:,} have a label")
     if not summary["frozen"]:
         say("It is still being learnt. Drift raises no findings until that is done.", "yellow")
     if summary["one_sided"]:

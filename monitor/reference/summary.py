@@ -24,15 +24,18 @@ _RATES = {
 }
 
 
-def tried(name: str, config: ModelConfig, events: Events, source: str) -> Summary:
-    """Of the reference that these events would make."""
+def tried(name: str, config: ModelConfig, events: Events, source: str) -> Model:
+    """A model with the reference that these events would make."""
     model = in_memory(name, config.model_copy(update={"reference": ReferenceConfig()}))
     model.reference.replace(events, 0, source)
-    return summarise(model)
+    return model
 
 
 def summarise(model: Model, min_count: int = 0) -> Summary:
-    """Rates of fewer than `min_count` people are None, like those that are undefined."""
+    """Rates of fewer than `min_count` people are None, like those that are undefined.
+
+    So is `labelled` until there are bins: the rows that are held for them are not joined to their labels.
+    """
     reference, state = model.reference, model.reference.state
     # Of a multiclass model, the mix of its decisions.
     names = _RATES.get(model.config.task) or [
@@ -48,7 +51,7 @@ def summarise(model: Model, min_count: int = 0) -> Summary:
         "span": [iso(time) for time in state.spans[SCORE]] if SCORE in state.spans else None,
     }
     if not reference.has_bins:
-        counts = {"rows": reference.rows_held, "labelled": 0, "one_sided": False}
+        counts = {"rows": reference.rows_held, "labelled": None, "one_sided": False}
         return summary | counts | {"groups": [], "columns": []}
     reading = model.window("reference", []).reference
     rows, labelled = (reading[sheet].sum(axis=1) for sheet in ("decisions", "outcomes"))

@@ -101,9 +101,20 @@ def test_a_file_replaces_it_and_labels_are_kept(drifted, gapwatch, tmp_path):
     assert not metrics.select("finding", kind="feature_drift")
 
 
-def test_it_can_be_learnt_anew(drifted, gapwatch):
+def test_a_dry_run_withholds_the_rates_of_a_tiny_group(drifted, gapwatch):
+    table = people(1000).drop("timestamp")
+    pl.concat([table, table[:4].with_columns(sex=pl.lit("x"))]).write_csv("tiny.csv")
+    groups = {it["group"]: it for it in gapwatch("reference replace tiny.csv --dry-run")["groups"]}
+    assert (groups["x"]["selection"], groups["x"]["prevalence"]) == (None, None)
+    assert groups["f"]["selection"] == pytest.approx((table.filter(sex="f")["score"] >= 0.5).mean())
+
+
+def test_it_can_be_learnt_anew(drifted, gapwatch, capsys):
     shown = gapwatch("reference replace --learn")
     assert (shown["source"], shown["rows"], shown["frozen"]) == ("learnt", 0, False)
+    assert shown["labelled"] is None
+    assert main(["reference", "--config", "config.yaml"]) == 0
+    assert "labels are counted once the bins are fixed" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(
