@@ -26,12 +26,16 @@ from monitor.kafka import read_recent
 from monitor.kafka.libraries import open_client
 from monitor.ledger.codebook import Codebook, CodebookState
 from monitor.state.store import MemoryStore
-from monitor.times import DAY, SECOND
+from monitor.times import DAY, MINUTE, SECOND
 
 SAMPLE = 5000
 # Labels come late, so their predictions are looked for further back.
 PREDICTIONS_SEARCHED = 50_000
 LEAST_FOR_A_RATE = 1000
+# Anything shorter may be a burst or a backfill, which says nothing about a day.
+SHORTEST_FOR_A_RATE = 30 * MINUTE
+# Among fewer people, the baseline may be absent by chance.
+LEAST_FOR_A_BASELINE = 20
 
 
 class EmptyTopic(UserError):
@@ -79,10 +83,20 @@ def check_topics(settings: Settings) -> Checked:
             events = _recent_events(settings, name)
             remarks += [Remark(level, f"{name}: {text}") for level, text in _check_model(config, events)]
             if (predictions := _frame(events, "predictions")).height >= LEAST_FOR_A_RATE:
-                # Up to now, so that a nightly batch is not taken to go on all day.
-                age = time.time() * SECOND - predictions["arrived"].to_numpy().min()
-                per_day[name] = predictions.height * DAY / max(float(age), SECOND)
+                if rate := _per_day(predictions["arrived"]):
+                    per_day[name] = rate
+                else:
+                    brief = f"its last {predictions.height:,} predictions span too short a time"
+                    remarks.append(Remark("doubt", f"{name}: {brief} to tell its traffic. Give --per-day."))
     return Checked(remarks, per_day)
+
+
+def _per_day(arrived: pl.Series) -> float | None:
+    times = arrived.to_numpy()
+    if times.max() - times.min() < SHORTEST_FOR_A_RATE:
+        return None
+    # Up to now, so that a nightly batch is not taken to go on all day.
+    return len(times) * DAY / float(max(time.time() * SECOND, times.max()) - times.min())
 
 
 def _recent_events(settings: Settings, name: str) -> dict[str, list[Events]]:
@@ -106,7 +120,8 @@ def _check_model(config: ModelConfig, events: dict[str, list[Events]]) -> Iterat
         if batches and config.topics.requests and not any(it.read for it in batches):
             continue
         unknown = codebook.write(batches, inline_labels=not config.topics.labels)[1].total()
-        yield from _losses(topic, batches, unknown, config.findings.quality)
+        yield from _losses(topic, batches, unknown, config)
+    yield from _absent_baselines(codebook, events)
     predictions, labels = (_frame(events, stream) for stream in ("predictions", "labels"))
     if predictions.height:
         yield from _absent_fields(config, predictions, labels)
@@ -116,21 +131,37 @@ def _check_model(config: ModelConfig, events: dict[str, list[Events]]) -> Iterat
         yield Remark("doubt", "there are no labels, so error rates cannot be measured.")
 
 
-def _losses(topic: str, batches: list[Events], unknown: int, tolerance: float) -> Iterator[Remark]:
+def _losses(topic: str, batches: list[Events], unknown: int, config: ModelConfig) -> Iterator[Remark]:
     if not (read := sum(events.read for events in batches)):
         yield Remark("doubt", f"{topic} has no events for it yet, so nothing was checked there.")
         return
     rejected = sum((events.rejected for events in batches), Counter(unknown_class=unknown))
+    tolerance = config.findings.quality
     level: Literal["doubt", "fault"] = "fault" if rejected.total() > tolerance * read else "doubt"
     usable = f"{max(read - rejected.total(), 0):,} of the last {read:,} events on {topic} are usable."
     yield Remark(level if rejected else "ok", usable)
     for reason, count in rejected.most_common():
         why = REASONS.get(reason, "The class is neither `positive` nor `negative`.")
+        if reason == "no_label":
+            why += f" The label was looked for in `{config.fields.label}`; `fields.label` sets that."
         yield Remark(level, f"{count:,} would be rejected as {reason}. {why}")
     for column, count in sum((events.bad_values for events in batches), Counter[str]()).most_common():
         yield Remark(
             "doubt", f"{count:,} values of {column.split(':')[-1]} on {topic} would count as missing."
         )
+
+
+def _absent_baselines(codebook: Codebook, events: dict[str, list[Events]]) -> Iterator[Remark]:
+    frames = [it.frame for batches in events.values() for it in batches]
+    for attribute in codebook.attributes:
+        name, baseline = attribute.name, attribute.baseline
+        given = sum(frame[GROUP + name].count() for frame in frames if GROUP + name in frame.columns)
+        if given and baseline is not None and baseline not in attribute.groups:
+            yield Remark(
+                "fault" if given >= LEAST_FOR_A_BASELINE else "doubt",
+                f"none of {given:,} recent values of {name} is its baseline, `{baseline}`, so no gap by "
+                f"{name} would be watched. Spell `groups.{name}.baseline` as the events do.",
+            )
 
 
 def _absent_fields(config: ModelConfig, predictions: pl.DataFrame, labels: pl.DataFrame) -> Iterator[Remark]:

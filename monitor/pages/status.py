@@ -8,6 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from monitor.catalogue import Samples
+from monitor.decode.events import REASONS
 from monitor.engine.model import Model
 from monitor.pages.blocks import Section
 from monitor.pages.capture import page_samples, view_of
@@ -60,6 +61,8 @@ class Snapshot:
         self._findings = {name: open_now(name, model.book.state) for name, model in models.items()}
         self._figures = figures = Figures(samples)
         self._trouble = {name: list(trouble(figures, OF_MODEL, model=name)) for name in models}
+        self._rejecting = {name: _rejecting(model) for name, model in models.items()}
+        self._no_baseline = {name: _no_baseline(model) for name, model in models.items()}
         self.evaluated = round(figures.total("last_evaluation_timestamp_seconds") * SECOND)
         self.interval = round(figures.total("evaluation_interval_seconds") * SECOND)
         self.views: dict[str, dict[str, View]] = {name: {} for name in models}
@@ -124,7 +127,10 @@ class Snapshot:
         elif impaired or self._trouble[name]:
             says = "Not known"
         elif view.sizes[0] == 0:
-            says = f"No predictions in the last {view.window}" if view.time else "No events yet"
+            silence = f"No predictions in the last {view.window}" if view.time else "No events yet"
+            says = self._rejecting[name] or silence
+        elif no_baseline := self._no_baseline[name]:
+            says = no_baseline
         elif any(each.blinds for each in findings):
             says = "No findings, but not every criterion can be judged"
         else:
@@ -135,6 +141,25 @@ class Snapshot:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _rejecting(model: Model) -> str | None:
+    """If none of the latest predictions was usable: that, and the commonest reason so far."""
+    intake = model.state.intake
+    latest = [rejected >= read for _, read, rejected in intake.recent.get("predictions", ()) if read]
+    if not latest or not latest[-1]:
+        return None
+    keys = [key for key in intake.rejected if key.startswith("predictions/")]
+    reason = max(keys, key=intake.rejected.__getitem__).partition("/")[2]
+    why = REASONS.get(reason, "The class is not one of the model's.")
+    return f"Predictions are being rejected as {reason}: {why[0].lower()}{why[1:-1]}"
+
+
+def _no_baseline(model: Model) -> str | None:
+    for each in model.codebook.attributes:
+        if each.baseline is not None and each.baseline not in each.groups:
+            return f"No gap by {each.name} is watched: its baseline, {each.baseline}, has not been seen"
+    return None
 
 
 def _headline(models: Sequence[Summary], findings: int) -> str:

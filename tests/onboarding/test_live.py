@@ -69,6 +69,9 @@ def predictions(kafka):
         ({"id": 1, "label": 1}, {}, 2, "shaped like x-9 and the labels' like 9"),
         ({"id": "l-1", "label": 1}, {}, 2, "differ in letter case"),
         ({"id": "L-1", "label": "repaid"}, {}, 2, "rejected as unknown_class"),
+        ({"id": "L-1", "repaid": 1}, {"fields": {"label": "outcome"}}, 2, "looked for in `outcome`"),
+        (None, {"groups": {"sex": {"baseline": "women"}}}, 2, "is its baseline, `women`"),
+        (None, {"groups": {"sex": {"baseline": "F"}}}, 0, "99 of the last 100"),
         (None, {"groups": ["gender"]}, 2, "no recent event has a usable `gender`"),
         (None, {"features": {"income": {"type": "numeric"}}}, 2, "99 values of income"),
         (None, {"topics": {"predictions": "absent"}}, 2, "The topic absent does not exist"),
@@ -105,6 +108,18 @@ def test_connect_sizes_the_join_for_the_traffic_that_it_finds(kafka, tmp_path, c
     assert main(["validate", "--config", str(tmp_path / "c.yaml"), "--connect"]) == 0
     share = float(capsys.readouterr().out.partition("labels.sample to ")[2].strip().rstrip("."))
     assert share == pytest.approx(4e9 / (86_400 * 1100 * 100), rel=0.15)
+
+
+def test_connect_does_not_take_a_burst_for_a_day(kafka, tmp_path, capsys):
+    topic = kafka.create_topic()
+    kafka.produce(topic, [json.dumps({"id": n, "score": 0.7, "sex": "f"}).encode() for n in range(2000)])
+    settings = {"kafka": {"bootstrap_servers": kafka.bootstrap_servers}}
+    settings["models"] = {"m": {"topics": {"predictions": topic}, "groups": ["sex"]}}
+    (tmp_path / "c.yaml").write_text(yaml.safe_dump(settings))
+    assert main(["validate", "--config", str(tmp_path / "c.yaml"), "--connect"]) == 0
+    said = capsys.readouterr().out
+    assert "Give --per-day" in said
+    assert "labels.sample" not in said
 
 
 def test_an_empty_topic_is_no_sample(kafka, capsys):

@@ -1,6 +1,7 @@
 import time
 import urllib.error
 import urllib.request
+from collections import Counter
 
 import polars as pl
 import pytest
@@ -8,10 +9,11 @@ from playwright.sync_api import expect
 
 from monitor.catalogue import Samples
 from monitor.daemon import health, pages
+from monitor.decode.events import Events
 from monitor.engine.model import Model
 from monitor.pages import status as status_module
 from tests.daemon.process import Metrics
-from tests.pages.site import block, overflows, row, rows, section, simulated, visit
+from tests.pages.site import block, day, overflows, row, rows, section, simulated, visit
 
 # The least contrast of any text against what is behind it, as WCAG defines it.
 LEAST_CONTRAST = """() => {
@@ -121,6 +123,21 @@ def test_a_monitor_in_trouble_never_looks_like_a_healthy_model(monitor, monkeypa
         assert "could not be made" in problem()
     monkeypatch.setattr(Model, "evaluate", None)
     assert "evaluation of credit failed" in problem()
+
+
+@pytest.mark.parametrize(("baseline", "state"), [("men", "waiting"), ("Male", "ok")])
+def test_a_baseline_that_names_no_group_is_not_ok(monitor, baseline, state):
+    running = monitor(credit=simulated(groups={"sex": {"baseline": baseline}, "race": {}}))
+    status = running.feed(rows(0, 0.5)[:50]).status()
+    assert status["state"] == state
+    assert ("its baseline, men, has not been seen" in status["headline"]) == (state != "ok")
+
+
+def test_rejected_predictions_are_not_taken_for_silence(monitor):
+    events = Events("predictions", pl.DataFrame(), rejected=Counter(no_id=9, not_json=1))
+    status = monitor().feed(events, until=day(1)).status()
+    assert status["state"] == "waiting"
+    assert status["headline"].startswith("Predictions are being rejected as no_id: the event has no id")
 
 
 @pytest.mark.parametrize(("min_count", "shown"), [(5, False), (4, True)])
