@@ -21,6 +21,8 @@ MAX_PROBLEMS_SHOWN = 20
 
 Place = tuple[str, ...]
 
+_REQUIRED = "this key is required"
+
 # Kubernetes sets these in every pod, for each Service whose name starts with ours.
 _SERVICE_LINK = re.compile(r"(.*_)?(SERVICE_HOST=|SERVICE_PORT\w*=|PORT_\d+_[A-Z_]+=|PORT=(tcp|udp)://)")
 
@@ -39,7 +41,10 @@ def load_settings(path: Path | str) -> Settings:
         raise UserError(f'{ENV_PREFIX}* variables: {error}. Write lists as JSON: ["1h", "1d"]') from None
     finally:
         config_folder.reset(folder)
-    problems += [f"{_origin(path, tree, place)}: {'.'.join(place)}: {text}" for place, text in mistakes]
+    problems += dict.fromkeys(
+        _misspelt_model(path, data, place, text) or f"{_origin(path, tree, place)}: {'.'.join(place)}: {text}"
+        for place, text in mistakes
+    )
     if problems:
         more = len(problems) - MAX_PROBLEMS_SHOWN
         raise UserError("\n".join(problems[:MAX_PROBLEMS_SHOWN] + [f"and {more} more"] * (more > 0)))
@@ -130,6 +135,17 @@ def _unknown_variables() -> Iterator[str]:
             yield f"{name}: this variable names no setting; {fix}"
 
 
+def _misspelt_model(path: Path, data: dict[str, Any], place: Place, text: str) -> str | None:
+    """A variable that misspells a model's name makes a new model, which then lacks its required keys."""
+    models = data.get("models")
+    if len(place) < 2 or place[0] != "models" or not isinstance(models, dict) or place[1] in models:
+        return None
+    names = [name for name, variable in _variables().items() if variable[:2] == place[:2]]
+    if not names or not models or text != _REQUIRED:
+        return None
+    return f"{', '.join(names)}: {path} has no model `{place[1]}`; {suggestion(place[1], models)}"
+
+
 def _missing_files(settings: Settings) -> Iterator[tuple[Place, str]]:
     for name, model in settings.models.items():
         if (path := model.reference.path) and not path.is_file():
@@ -151,7 +167,7 @@ def _advice(detail: ErrorDetails, keys: list[str], place: Place) -> str:
         case "extra_forbidden":
             return f"unknown key; {suggestion(place[-1], keys)}"
         case "missing":
-            return "this key is required"
+            return _REQUIRED
         case "model_type" | "dict_type":
             return "expected keys and values, such as `{key: value}`"
         case "list_type":

@@ -244,6 +244,6 @@ def _check_broker(old: Settings, new: Settings) -> None:
 def _log_finding(model: str, entry: dict[str, Any]) -> None:
     # Notices of thin evidence are many, and would use up the findings' share of the log.
     level = logging.INFO if KINDS[entry["kind"]].notifies else logging.DEBUG
-    log.log(
-        level, "%s: %s %s at %s: %s", model, entry["kind"], entry["state"], entry["time"], entry["message"]
-    )
+    why = f" ({entry['reason']})" if entry["state"] == "closed" else ""
+    when = entry["time"] + why
+    log.log(level, "%s: %s %s at %s: %s", model, entry["kind"], entry["state"], when, entry["message"])

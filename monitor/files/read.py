@@ -1,6 +1,7 @@
 """Reads a file of events, whatever its format."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
@@ -134,7 +135,11 @@ def _rows_of(model: str | None, names: pl.Series, stream: Stream, source: Source
 def _require(choices: list[str], table: pl.DataFrame, source: Source) -> None:
     if not any(field in table.columns for field in choices):
         names = {loosely(name): name for name in source.names}
-        closest = get_close_matches(loosely(choices[0]), names, n=1, cutoff=0)
+        wanted = loosely(choices[0])
+        # A misspelling, or else a longer name with it as a word: `loan_id` for `id`.
+        closest = get_close_matches(wanted, names, n=1) or [
+            name for name in names if wanted in re.split(r"[\W_]", name)
+        ]
         hint = f"; the closest is `{names[closest[0]][:100]}`" if closest else ""
         raise UserError(f"there is no column {' or '.join(f'`{field}`' for field in choices)}{hint}")
 

@@ -118,6 +118,8 @@ def test_the_environment_overrides_the_file_whatever_the_case_of_its_keys(load, 
         ("GAPWATCH_HTTP__PROT", "GAPWATCH_HTTP__PROT: http.prot: unknown key; did you mean `port`?"),
         ("GAPWATCH_HTTP__PORT", "GAPWATCH_HTTP__PORT: http.port: should be a valid integer"),
         ("GAPWATCH_MODELS__FRAUD__WINDOWS", "list"),
+        ("GAPWATCH_MODELS__FRAD__POSITIVE", "GAPWATCH_MODELS__FRAD__POSITIVE: "),
+        ("GAPWATCH_MODELS__FRAD__POSITIVE", "has no model `frad`; did you mean `Fraud`?"),
     ],
 )
 def test_a_wrong_variable_is_named(load, monkeypatch, name, expected):

@@ -4,6 +4,7 @@ import logging
 import pytest
 
 from monitor.config.settings import Log
+from monitor.daemon.daemon import _log_finding
 from monitor.daemon.logs import BURST, PERIOD_SECONDS, set_up_logs
 
 log = logging.getLogger("monitor.test")
@@ -35,3 +36,13 @@ def test_a_flood_is_cut_short_and_counted(capsys):
     lines = [json.loads(line) for line in capsys.readouterr().err.splitlines()]
     assert [line["message"] for line in lines] == ["again"] * (BURST + 1) + ["another"]
     assert lines[-2]["suppressed"] == 100 - BURST
+
+
+def test_a_closed_finding_says_why(capsys):
+    set_up_logs(Log())
+    entry = {"kind": "feature_drift", "time": "noon", "message": "Income drifted."}
+    _log_finding("m", entry | {"state": "opened"})
+    _log_finding("m", entry | {"state": "closed", "reason": "the reference was replaced"})
+    opened, closed = capsys.readouterr().err.splitlines()
+    assert opened.endswith("m: feature_drift opened at noon: Income drifted.")
+    assert closed.endswith("closed at noon (the reference was replaced): Income drifted.")

@@ -139,6 +139,7 @@ def test_a_pipe(tmp_path, way):
             "no column `score` or `prediction`; the closest is `scor`",
         ),
         (as_parquet([{"ids": 1, "score": 1}]), "no column `id`; the closest is `ids`"),
+        ("repaid,loan_id,score,sex\n1,1,1,f\n", "no column `id`; the closest is `loan_id`"),
         (as_csv().replace("income", "score"), "2 columns are named `score`"),
         ("id,score,sex\n1,7,f\n2,1,m\n3,9,m\n", "need a `threshold`"),
         ("id,score,sex,timestamp\n1,1,f,01/02/2026\n", "01/02/2026 may have the day or the month first"),
@@ -307,3 +308,9 @@ def test_a_damaged_parquet_page_does_not_end_the_process(capfd):
     with pytest.raises(UserError, match="damaged"):
         read_table(Path(__file__).with_name("damaged.parquet"))
     assert capfd.readouterr().err == ""
+
+
+def test_a_column_that_is_nothing_like_it_is_no_hint(tmp_path):
+    (tmp_path / "f.csv").write_text("repaid,score,sex\n1,1,f\n")
+    with pytest.raises(UserError, match=r"no column `id`$"):
+        read_events(tmp_path / "f.csv", model(), "predictions")
