@@ -125,7 +125,9 @@ class HistogramTest:
 
     def error_at(self, distance: float) -> Floats:
         """The error of a small distance, which on few rows is mostly that of what was taken off for chance."""
-        return 1.5 * np.sqrt(self._variance * (1 + self._freedom * self._variance / (2 * distance**2)))
+        return np.asarray(
+            1.5 * np.sqrt(self._variance * (1 + self._freedom * self._variance / (2 * distance**2)))
+        )
 
     def distance(self) -> tuple[Floats, Floats]:
         """The effect and its standard error."""

@@ -67,7 +67,9 @@ def streams(random, task, first, start, length, faulty):
     return table.drop("label", *dropped), labels
 
 
-@pytest.mark.parametrize("seed", [*range(4), *(pytest.param(n, marks=pytest.mark.slow) for n in range(4, 60))])
+@pytest.mark.parametrize(
+    "seed", [*range(4), *(pytest.param(n, marks=pytest.mark.slow) for n in range(4, 60))]
+)
 def test_evaluation_succeeds_with_numbers_in_range(seed):
     random = np.random.default_rng(seed)
     task = ["binary", "multiclass", "binary", "regression"][seed % 4]

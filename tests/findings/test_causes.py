@@ -17,11 +17,17 @@ TPR_DROP = (Episode("tpr-drop", MONDAY + DAY // 4),)
 
 
 def causes(model):
-    gaps = [each for each in changes(model, "opened") if each["kind"] == "fairness_gap" and each["group"] == "asian"]
+    gaps = [
+        each
+        for each in changes(model, "opened")
+        if each["kind"] == "fairness_gap" and each["group"] == "asian"
+    ]
     return [(each["cause"], each["subject"]) for each in gaps[0]["evidence"]["causes"]]
 
 
-@pytest.mark.parametrize("reference", [{}, {"reference": {"first": 10_000, "span": "1d"}}], ids=["file", "learnt"])
+@pytest.mark.parametrize(
+    "reference", [{}, {"reference": {"first": 10_000, "span": "1d"}}], ids=["file", "learnt"]
+)
 def test_features_that_become_correlated_are_joint_drift_alone(w, reference):
     episodes = (Episode("correlated-features", MONDAY + DAY + DAY // 10),)
     model = replay("m", w(**reference), as_events(predictions(1.6, 20_000, episodes=episodes)))
@@ -51,7 +57,9 @@ def test_the_feature_at_fault_ranks_first(w):
         table = predictions(1.1, 20_000, seed=seed + 10, episodes=TPR_DROP)
         table = changed(table, SMALL & (DAYS >= 0.25), **{guilty: pl.col(guilty) - 0.6 * NUMERIC[guilty][1]})
         table = changed(table, DAYS >= 0.25, **{innocent: pl.col(innocent) + 0.5 * NUMERIC[innocent][1]})
-        first.append(causes(replay("m", w(drift={"joint": False}), as_events(table)))[0] == ("feature", guilty))
+        first.append(
+            causes(replay("m", w(drift={"joint": False}), as_events(table)))[0] == ("feature", guilty)
+        )
     assert sum(first) >= 9
 
 
@@ -67,7 +75,10 @@ def test_a_new_version_a_loss_of_labels_and_a_base_rate_are_causes_too(w):
     versioned = table.with_columns(version=pl.when(DAYS < 0.25).then(pl.lit("v1")).otherwise(pl.lit("v2")))
     assert causes(replay("m", lean, as_events(versioned))) == [("version", "v2")]
     fair = predictions(2, 20_000)
-    assert causes(run(lean, fair, sent=~(SMALL & APPROVED & (luck() < 0.7))))[0] == ("label_coverage", "label")
+    assert causes(run(lean, fair, sent=~(SMALL & APPROVED & (luck() < 0.7))))[0] == (
+        "label_coverage",
+        "label",
+    )
     poorer = relabelled(changed(fair, SMALL, score=pl.col("score") ** 3))
     assert causes(run(lean, poorer)) == [("base_rate", "prevalence")]
 
@@ -112,7 +123,8 @@ def test_review_that_is_even_or_mends_a_gap_is_not():
 def test_twins_give_a_flip_rate_and_count_in_nothing_else(twins_first):
     originals = [{"id": n, "timestamp": T0, "sex": "female", "score": 0.4} for n in range(10)]
     twins = [
-        {"id": f"t{n}", "of": n, "timestamp": T0, "sex": "male", "score": 0.6 if n < 2 else 0.4} for n in range(8)
+        {"id": f"t{n}", "of": n, "timestamp": T0, "sex": "male", "score": 0.6 if n < 2 else 0.4}
+        for n in range(8)
     ]
     driver = Driver(config(fields={"twin": "of"}, windows=["1d"]))
     for batch in (twins, originals) if twins_first else (originals, twins):
@@ -123,12 +135,18 @@ def test_twins_give_a_flip_rate_and_count_in_nothing_else(twins_first):
 
 
 def test_a_shadow_stays_out_of_all_and_is_compared_gap_against_gap():
-    settings = config(groups=["race"], shadow=["*-shadow"], windows=["7d"], reference={"first": 2000, "span": "3h"})
+    settings = config(
+        groups=["race"], shadow=["*-shadow"], windows=["7d"], reference={"first": 2000, "span": "3h"}
+    )
     live, shadow = predictions(1, 20_000), predictions(1, 20_000, episodes=(Episode("tpr-drop"),))
-    both = pl.concat([live.with_columns(version=pl.lit("v1")), shadow.with_columns(version=pl.lit("v2-shadow"))])
+    both = pl.concat(
+        [live.with_columns(version=pl.lit("v1")), shadow.with_columns(version=pl.lit("v2-shadow"))]
+    )
     made = both.select("race", "score", "version", id="row", timestamp="time")
     labels = live.select("label", id="row", timestamp="time")
-    model = replay("m", settings, decode_table(made, settings, "predictions"), decode_table(labels, settings, "labels"))
+    model = replay(
+        "m", settings, decode_table(made, settings, "predictions"), decode_table(labels, settings, "labels")
+    )
     metrics = Metrics(model.evaluate())
     assert metrics("window_predictions") == metrics("window_predictions", version="v2-shadow") == 20_000
     assert metrics.confusion() == metrics.confusion(version="v1")

@@ -35,7 +35,9 @@ def test_labels_for_approvals_only_give_no_error_rates(w, reference, delay):
     assert exported(model) == exported(model, "gap") == {"selection", "ppv"}
     metrics = Metrics(model.evaluate())
     assert metrics.select("f1") == metrics.select("roc_auc") == []
-    assert {labels["criterion"] for labels, _ in metrics.select("parity_difference")} == {"demographic_parity"}
+    assert {labels["criterion"] for labels, _ in metrics.select("parity_difference")} == {
+        "demographic_parity"
+    }
     assert "one decision only" in reasons(model)
     # A reference with both decisions' outcomes still allows estimates.
     assert ("tpr" in exported(model, "estimated_gap")) == (not reference)
@@ -89,7 +91,9 @@ def test_weights_on_refusals_that_are_let_through_give_unbiased_rates_and_honest
         metrics = Metrics(model.evaluate())
         for group in ("white", "hispanic", "black", "asian"):
             for rate, truth in (("tpr", 11 / 16), ("fpr", 5 / 16), ("prevalence", 0.5)):
-                low, value, high = (metrics(f"rate{end}", rate=rate, group=group) for end in ("_lower", "", "_upper"))
+                low, value, high = (
+                    metrics(f"rate{end}", rate=rate, group=group) for end in ("_lower", "", "_upper")
+                )
                 covered.append(low <= truth <= high)
                 errors.append(value - truth)
     assert 0.92 <= np.mean(covered) <= 0.98
@@ -98,7 +102,9 @@ def test_weights_on_refusals_that_are_let_through_give_unbiased_rates_and_honest
 
 def test_a_group_that_has_met_no_weighted_refusal_yet_is_no_gap(w):
     table = changed(predictions(3), ~APPROVED & (luck() >= 0.05), label=None)
-    table = table.select("score", "label", "race", "sex", id="row", timestamp="time", weight=20 - 19 * APPROVED)
+    table = table.select(
+        "score", "label", "race", "sex", id="row", timestamp="time", weight=20 - 19 * APPROVED
+    )
     settings = w(features={}, fields={"weight": "weight"})
     assert opened(replay("m", settings, decode_table(table, settings, "predictions"))) == []
     for part in table.iter_slices(1500):
@@ -125,14 +131,21 @@ def test_the_loan_model_says_what_it_cannot_know_and_finds_what_it_can():
     )
     made = table.select("race", id="row", timestamp="time", score=(400 + 500 * pl.col("score")).floor())
     labels = labels.filter(pl.col("timestamp") < table["time"].max())
-    model = replay("loans", settings, decode_table(made, settings, "predictions"), decode_table(labels, settings, "labels"))
+    model = replay(
+        "loans",
+        settings,
+        decode_table(made, settings, "predictions"),
+        decode_table(labels, settings, "labels"),
+    )
     assert opened(model) == [SELECTIVE, ("fairness_gap", "asian", "ppv")]
     assert exported(model) == {"selection", "ppv"}
     assert exported(model, "estimated_gap") == set()
     assert "No group's true positive rate can be judged" in reasons(model)
 
 
-@pytest.mark.parametrize("default", [None, {"value": 0, "after": "3d", "decisions": [0]}], ids=["bare", "default"])
+@pytest.mark.parametrize(
+    "default", [None, {"value": 0, "after": "3d", "decisions": [0]}], ids=["bare", "default"]
+)
 def test_the_fraud_model_never_calls_a_blocked_payment_a_false_positive(default):
     """0.2% are fraud. Those that were let through are charged back within two days."""
     settings = ModelConfig(
