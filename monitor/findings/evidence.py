@@ -124,7 +124,7 @@ class HistogramTest:
         return chi_square_surprise(statistic, self._freedom)
 
     def error_at(self, distance: float) -> Floats:
-        """The error of a small distance, which on few rows is mostly that of what was taken off for chance."""
+        """A small distance's error. On few rows it is mostly that of what was taken off for chance."""
         return np.asarray(
             1.5 * np.sqrt(self._variance * (1 + self._freedom * self._variance / (2 * distance**2)))
         )

@@ -33,8 +33,8 @@ def relabelled(table):
     return table.with_columns(label=(luck(1) < pl.col("score")).cast(pl.Int8))
 
 
-def run(config, table, delay=0, sent=True, until=None):
-    """`delay` is in days. Labels due after `until` days have not come; by default, after the last prediction."""
+def run(config, table, delay=0, sent=True):
+    """`delay` is in days. Labels that are due after the last prediction have not come."""
     labels = table.filter(sent).select("row", "label", time=(pl.col("time") + delay * DAY).cast(pl.Int64))
-    labels = labels.filter(pl.col("time") <= (table["time"].max() if until is None else MONDAY + until * DAY))
+    labels = labels.filter(pl.col("time") <= table["time"].max())
     return replay("m", config, as_events(table.drop("label")), as_events(labels, "labels"))

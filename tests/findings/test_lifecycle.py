@@ -58,8 +58,9 @@ def test_the_message_and_the_metrics_carry_the_facts(w):
     [(labels, _)] = driver.metrics().select("finding_info", kind="fairness_gap")
     assert (labels["attribute"], labels["group"], labels["subject"]) == ("race", "asian", "tpr")
     pattern = (
-        r"The true positive rate of race=asian is [\d.]+% \(\d+ of \d+\) against [\d.]+% \([\d,]+ of [\d,]+\) for "
-        r"race=white since 2026-01-05 \d\d:\d\d UTC, a gap of -[\d.]+ points \(95% interval -[\d.]+ to -[\d.]+\); it is new"
+        r"The true positive rate of race=asian is [\d.]+% \(\d+ of \d+\) "
+        r"against [\d.]+% \([\d,]+ of [\d,]+\) for race=white since 2026-01-05 \d\d:\d\d UTC, "
+        r"a gap of -[\d.]+ points \(95% interval -[\d.]+ to -[\d.]+\); it is new"
     )
     assert re.match(pattern, labels["message"])
     assert driver.metrics()("finding", kind="fairness_gap", group="asian") == 1

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from monitor.arrays import Floats, ratio
+from monitor.arrays import Floats
 from monitor.findings.evidence import compare_proportions, discounted
 from monitor.findings.finding import Claim, Facts
 from monitor.findings.look import SLOW, Look

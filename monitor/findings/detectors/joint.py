@@ -73,7 +73,7 @@ def detect(look: Look) -> Iterator[Claim]:
 
 
 def _variance(look: Look, reading: Reading, rows: Floats) -> Floats:
-    """So many coordinates together would notice a small error in the dependence, so it gets a wider margin."""
+    """So many coordinates would notice a small error in the dependence, so it gets a wider margin."""
     independent = rows[..., None] / (1.3 * look.dependence(reading, "decisions") - 0.3)
     return ratio(1, independent * (independent >= LEAST_ROWS))
 
