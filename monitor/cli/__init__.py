@@ -56,8 +56,7 @@ def tune_process() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Arrow's own allocator would keep what a Parquet reference took to read.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    # Imports and batches make many objects and few cycles; and at the exit none is worth looking for.
-    gc.set_threshold(50_000)
+    # At the exit, no garbage is worth looking for.
     atexit.register(gc.freeze)
 
 
