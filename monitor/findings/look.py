@@ -142,7 +142,8 @@ class Look:
             self.predecessor.shelf,
             max(floor_to(min(self.predecessor.last, self.time), DAY) - 28 * DAY, 0),
         )
-        return self.reading(lambda sheet: self.tallies.spans(sheet, shelf, [start], self.end)[0])
+        tallies, end = self.tallies, self.end
+        return self.reading(lambda sheet: tallies.spans(sheet, shelf, [start], end)[0])
 
     @property
     def before_name(self) -> str:
@@ -155,8 +156,11 @@ class Look:
         """Spans from lists of starts (latest first), each list with its end and wholeness."""
         parts = [part for part in parts if part[0]]
 
+        # A closure over `self` would be a cycle, and keep each look's arrays until the next collection.
+        tallies, shelf = self.tallies, self.shelf
+
         def summed(sheet: str) -> Ints:
-            sums = [self.tallies.spans(sheet, self.shelf, starts, end) for starts, end, _ in parts]
+            sums = [tallies.spans(sheet, shelf, starts, end) for starts, end, _ in parts]
             return sums[0] if len(sums) == 1 else np.concatenate(sums)
 
         rows = [
