@@ -91,8 +91,12 @@ def _labelled(reading: Reading, hit: Floats, counted: Floats) -> Proportions:
     of_hit, of_miss = (
         ratio((squares + usual**2) @ it, (weights + usual) @ it) for it in (hit, counted - hit)
     )
-    size = np.nan_to_num(ratio(total, of_hit * (1 - share) + of_miss * share))
-    size = np.minimum(size, reading["outcomes"] @ counted)
+    # Nor is one that has met a few too many, so it is at most as sure as it would be at everyone's share.
+    everyone = weights[..., 0, :].reshape(-1, weights.shape[-1]).sum(axis=0)
+    cost = np.fmax(
+        *(of_hit * (1 - it) + of_miss * it for it in (share, ratio(everyone @ hit, everyone @ counted)))
+    )
+    size = np.minimum(np.nan_to_num(ratio(total, cost)), reading["outcomes"] @ counted)
     return Proportions(share * size, size)
 
 
