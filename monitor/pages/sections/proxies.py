@@ -1,6 +1,5 @@
 """Which inputs give a protected attribute away, and whether the model sees the attribute itself."""
 
-from monitor.config.model import ModelConfig
 from monitor.pages.blocks import Block, Column, Section, Table
 from monitor.pages.view import View
 
@@ -27,7 +26,8 @@ def section(shown: View) -> Section:
         title = f"Strongest proxies for {attribute}"
         blocks.append(Table(COLUMNS, rows, title=title, finding=bool(flagged), folded=not notable))
     seen = " ".join(
-        f"The protected attribute {name} is also an input of the model." for name in inputs(view.config)
+        f"The protected attribute {name} is also an input of the model."
+        for name in view.config.attributes_among_inputs
     )
     return Section(
         "proxies",
@@ -39,9 +39,3 @@ def section(shown: View) -> Section:
         blocks,
         seen and f"{seen} So the model is not group-unaware.",
     )
-
-
-def inputs(config: ModelConfig) -> list[str]:
-    """The protected attributes that are among the features."""
-    fields = {(feature.field or name).casefold() for name, feature in config.features.items()}
-    return [name for name, group in config.groups.items() if (group.field or name).casefold() in fields]
