@@ -4,8 +4,11 @@ from importlib.util import find_spec
 
 from monitor.config.kafka import KafkaConfig
 from monitor.errors import UserError
+from monitor.kafka.admin import TopicAdmin
 from monitor.kafka.client import Client, Sender
+from monitor.kafka.cluster import Admin, Membership, Writer
 from monitor.kafka.credentials import check_credentials
+from monitor.kafka.membership import GroupMembership, Member
 
 
 def open_client(config: KafkaConfig, *, headers: bool = False) -> Client:
@@ -29,6 +32,49 @@ def open_sender(config: KafkaConfig, *, create_topics: bool) -> Sender:
     from monitor.kafka.python.sender import PythonSender
 
     return PythonSender(config, create_topics)
+
+
+def open_writer(config: KafkaConfig, transactional_id: str) -> Writer:
+    """Returns once earlier writers of this id are fenced, and their last transaction is resolved.
+
+    Raises Unreachable or AccessDenied within about 15 seconds.
+    """
+    _check(config)
+    if config.client == "librdkafka":
+        from monitor.kafka.librdkafka.writer import LibrdkafkaWriter
+
+        return LibrdkafkaWriter(config, transactional_id)
+    from monitor.kafka.python.writer import PythonWriter
+
+    return PythonWriter(config, transactional_id)
+
+
+def open_membership(config: KafkaConfig, group: str, topic: str, session: float) -> Membership:
+    """Joins in the background, once the topic exists. `session` is the group's timeout in seconds."""
+    _check(config)
+
+    def join() -> Member:
+        if config.client == "librdkafka":
+            from monitor.kafka.librdkafka.member import LibrdkafkaMember
+
+            return LibrdkafkaMember(config, group, topic, session)
+        from monitor.kafka.python.member import PythonMember
+
+        return PythonMember(config, group, topic, session)
+
+    return GroupMembership(lambda: open_client(config), join, topic, session)
+
+
+def open_admin(config: KafkaConfig) -> Admin:
+    """An admin that connects when first used."""
+    _check(config)
+    if config.client == "librdkafka":
+        from monitor.kafka.librdkafka.admin import LibrdkafkaAdminRequests
+
+        return TopicAdmin(LibrdkafkaAdminRequests(config))
+    from monitor.kafka.python.admin import PythonAdminRequests
+
+    return TopicAdmin(PythonAdminRequests(config))
 
 
 def _check(config: KafkaConfig) -> None:

@@ -6,9 +6,9 @@ from typing import Any
 from monitor.config.kafka import KafkaConfig
 from monitor.kafka import credentials
 
-# It logs every failed attempt to connect. We report failures.
+# It logs every failed attempt to connect, and a fenced writer as critical. We report failures.
 _QUIET = logging.getLogger("librdkafka")
-_QUIET.setLevel(logging.CRITICAL)
+_QUIET.setLevel(logging.CRITICAL + 1)
 
 
 def connection_options(config: KafkaConfig) -> dict[str, Any]:
