@@ -41,7 +41,7 @@ class Rig:
         for model in self.engine.models.values():
             with self.watch:
                 model.feed(batches, until)
-            if self.watch.wall - self._committed >= COMMIT_SECONDS:
+            if self.store.wants_commit or self.watch.wall - self._committed >= COMMIT_SECONDS:
                 self.commit()
 
     def feed_rows(self, rows, stream="predictions"):

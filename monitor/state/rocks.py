@@ -21,6 +21,8 @@ __all__ = ["FORMAT_VERSION", "RocksStore", "StateInUse", "lock"]
 _MEGABYTE = 1 << 20
 # A table up to this size has its checksums read before anything is written; a larger one, as it is used.
 VERIFIED_BYTES = 256 * _MEGABYTE
+# RocksDB holds the GIL while it takes a commit, about a millisecond for each 1,500 writes.
+ENOUGH_WRITES = 20_000
 _OPEN_ATTEMPTS = 20
 
 
@@ -180,6 +182,11 @@ class RocksStore(Store):
             "make room or mend the disk, and start gapwatch again."
         )
 
+    @property
+    def wants_commit(self) -> bool:
+        """A commit much larger than this one would keep scrapes waiting."""
+        return len(self.rows.pending) >= ENOUGH_WRITES
+
     def commit(self) -> None:
         self._write()
         folder.note_committed(self.path, self._db.latest_sequence_number())
@@ -197,10 +204,9 @@ class RocksStore(Store):
                     delete(key)
                 else:
                     put(key, value)
-        durable = rocksdict.WriteOptions()
-        durable.sync = True
         try:
-            self._db.write(batch, durable)
+            self._db.write(batch)
+            self._db.flush_wal(sync=True)  # unlike a synced write, this lets other threads run meanwhile
         except Exception as error:
             raise self._unwritable(error) from error
 

@@ -1,0 +1,15 @@
+"""What the store on disk does beyond the interface that it shares with the one in memory."""
+
+from contextlib import closing
+
+from monitor.state.rocks import ENOUGH_WRITES, RocksStore
+
+
+def test_it_asks_for_a_commit_once_enough_writes_wait(tmp_path):
+    with closing(RocksStore(tmp_path)) as store:
+        store.rows.put_many((b"%d" % number, b"x") for number in range(ENOUGH_WRITES - 1))
+        assert not store.wants_commit
+        store.rows.put(b"last", b"x")
+        assert store.wants_commit
+        store.commit()
+        assert not store.wants_commit
