@@ -20,6 +20,7 @@ from monitor.kafka.client import (
 log = logging.getLogger(__name__)
 
 INTERVAL = 1.0  # seconds between surveys
+REPEAT_AFTER = 30.0  # unchanged offsets are published again, as Kafka forgets old ones
 STALE_AFTER = 3 * TIMEOUT
 NO_ANSWER_YET = "Waiting for Kafka to answer"
 
@@ -88,14 +89,16 @@ class Committer:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._wanted: Mapping[Partition, int] = {}
+        self._repeat_at = 0.0
         self._wake = threading.Event()
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._run, name="kafka-commit", daemon=True)
         self._thread.start()
 
     def publish(self, offsets: Mapping[Partition, int]) -> None:
-        self._wanted = offsets
-        self._wake.set()
+        if offsets != self._wanted or time.monotonic() > self._repeat_at:
+            self._wanted, self._repeat_at = offsets, time.monotonic() + REPEAT_AFTER
+            self._wake.set()
 
     def stop(self, timeout: float) -> None:
         self._stopped.set()
