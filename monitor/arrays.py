@@ -1,7 +1,7 @@
 """Array types, and the few array operations that several stages need."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,12 @@ Ints = NDArray[np.int64]
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Numbers = NDArray[Any]
+Key = TypeVar("Key")
+
+
+def add_counts(total: dict[Key, int], more: Mapping[Key, int]) -> None:
+    for key, count in more.items():
+        total[key] = total.get(key, 0) + count
 
 
 def ratio(top: ArrayLike, bottom: ArrayLike) -> Floats:
@@ -31,6 +37,12 @@ def run_starts(*columns: Numbers) -> Mask:
 def ranges(starts: Ints, lengths: Ints) -> Ints:
     """The ranges [start, start + length), end to end."""
     return np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
+
+
+def first_places(values: pl.Series) -> Ints:
+    """For each value, the position at which it first appears."""
+    numbered = values.to_frame("value").with_row_index()
+    return numbered.select(pl.first("index").over("value")).to_series().to_numpy()
 
 
 def recode(words: pl.Series, code: Callable[[str], float], missing: float = np.nan) -> Floats:

@@ -14,5 +14,5 @@ MODEL = {
 }
 
 
-def table_in(metrics, window):
-    return {key: metrics.confusion(window, attribute=key[0], group=key[1]) for key in TABLE}
+def table_in(metrics, window, **labels):
+    return {key: metrics.confusion(window, attribute=key[0], group=key[1], **labels) for key in TABLE}

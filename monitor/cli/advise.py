@@ -211,8 +211,8 @@ def _from_state(args: argparse.Namespace) -> Advice:
     if not args.group and len(config.groups) > 1:
         raise UserError(f"give --group with one or more of: {', '.join(config.groups)}")
     window = args.window or max(config.window_lengths.values())
-    require_state(settings.state_dir)
-    with stored_model(settings.state_dir, name) as model:
+    require_state(settings.store_dir)
+    with stored_model(settings.store_dir, name) as model:
         counted = histograms.from_model(model, args.group or list(config.groups), window)
     least = settings.privacy.served_min_count if args.min_count is None else args.min_count
     source = f"{name}, labels of the {spell(window)} up to {moment(model.now)}"

@@ -67,8 +67,8 @@ def _present(settings: Settings, name: str) -> Summary:
     from monitor.reference.summary import summarise
     from monitor.state.access import require_state
 
-    require_state(settings.state_dir)
-    with stored_model(settings.state_dir, name) as model:
+    require_state(settings.store_dir)
+    with stored_model(settings.store_dir, name) as model:
         return summarise(model, settings.privacy.served_min_count)
 
 
@@ -79,7 +79,7 @@ def _replace(args: argparse.Namespace, settings: Settings, name: str) -> None:
 
     config, present = settings.models[name], _present(settings, name)
     if not args.dry_run:
-        require_own_state(settings.state_dir)
+        require_own_state(settings.store_dir)
     events, source = (None, "learnt") if args.learn else _new_rows(args, settings, name)
     if events is not None:
         model = summary.tried(name, config, events, source)
@@ -98,7 +98,7 @@ def _replace(args: argparse.Namespace, settings: Settings, name: str) -> None:
         say("Nothing was changed.", stderr=True)
         return
     say("Replacing the reference. With many predictions waiting, this takes a while.", stderr=True)
-    handover.replace(settings.state_dir, name, config, events, source)
+    handover.replace(settings, name, events, source)
 
 
 def _check_usage(args: argparse.Namespace) -> None:

@@ -45,7 +45,7 @@ def run(args: argparse.Namespace) -> None:
     if None not in (args.first, args.last) and args.first > args.last:
         raise UserError("--from is after --to")
     settings = load_settings(args.config) if args.config else None
-    folder = settings.state_dir if settings else args.state
+    folder = settings.store_dir if settings else args.state
     if not (folder / "FORMAT").exists():
         raise UserError(f"there is no gapwatch state in {folder}")
     with closing(RocksStore(folder, read_only=True)) as store:

@@ -1,25 +1,32 @@
-"""Inspect the daemon's state, back it up while the daemon runs, or restore a backup.
+"""Inspect the daemon's state, back it up while the daemon runs, restore a backup, or found a cluster on it.
 
   gapwatch state inspect --config gapwatch.yaml
   gapwatch state backup /backups/2027-03-01 --config gapwatch.yaml
   gapwatch state restore /backups/2027-03-01 --config gapwatch.yaml
+  gapwatch state share --config cluster.yaml
 
 A backup is a folder that serves as a state directory. To restore, stop the daemon. It then reads Kafka from
 the backup's offsets, so nothing is lost that Kafka still has.
+
+`share` copies a single worker's state into the topics of the config's `cluster`, which must be new. The
+single worker may go on running. Start the cluster's workers afterwards.
 """
 
 import argparse
 import json
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from monitor.errors import UserError
 from monitor.times import iso
 
+if TYPE_CHECKING:
+    from monitor.config.settings import Settings
+
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    actions = ["inspect", "backup", "restore"]
+    actions = ["inspect", "backup", "restore", "share"]
     add("action", nargs="?", choices=actions, default="inspect", help="default: inspect")
     add("backup", type=Path, nargs="?", metavar="BACKUP", help="the folder to make, to restore or to inspect")
     source = parser.add_mutually_exclusive_group()
@@ -33,7 +40,15 @@ def run(args: argparse.Namespace) -> None:
     from monitor.config.load import load_settings
     from monitor.state.backup import back_up, restore
 
-    folder = load_settings(args.config).state_dir if args.config else args.state
+    settings = load_settings(args.config) if args.config else None
+    if args.action == "share":
+        _share(settings)
+        return
+    if settings and settings.cluster and args.action != "inspect":
+        raise UserError(
+            "a cluster's state is in its Kafka topics; a worker's folder holds only a copy of a part"
+        )
+    folder = settings.store_dir if settings else args.state
     if args.action != "inspect" and not args.backup:
         raise UserError(f"name the backup's folder: gapwatch state {args.action} BACKUP")
     if not folder and (args.action != "inspect" or not args.backup):
@@ -53,6 +68,24 @@ def run(args: argparse.Namespace) -> None:
         print(json.dumps(facts, indent=2))
     else:
         _show(facts)
+
+
+def _share(settings: "Settings | None") -> None:
+    from monitor.cli.terminal import progress, say
+    from monitor.cluster.seed import seed
+    from monitor.daemon.pipeline import check_runnable
+    from monitor.state.access import require_own_state
+
+    if not settings or not settings.cluster:
+        raise UserError(
+            "give --config FILE, with the same `models` and `state_dir`, and `cluster: {name: NAME}`"
+        )
+    check_runnable(settings)
+    require_own_state(settings.state_dir)
+    with progress("Sharing") as advance:
+        seed(settings, advance)
+    say(f"The cluster {settings.cluster.name} has the state of {settings.state_dir}.", "green", stderr=True)
+    say("Start its workers, and stop the single one.", stderr=True)
 
 
 def _facts(folder: Path) -> dict[str, Any]:

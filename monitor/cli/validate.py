@@ -124,7 +124,7 @@ def _disk_notes(settings: Settings, needs: dict[str, Needs]) -> Iterator[str]:
 def _reference_groups(settings: Settings, name: str) -> Groups:
     """Reading is slow, so the state is asked only where its base rates matter."""
     model = settings.models[name]
-    stored = _may_conflict(model) and (settings.state_dir / "FORMAT").exists()
+    stored = _may_conflict(model) and (settings.store_dir / "FORMAT").exists()
     if not stored and not model.reference.path:
         return []
     from monitor.engine.offline import in_memory, without_joint_drift
@@ -134,7 +134,7 @@ def _reference_groups(settings: Settings, name: str) -> Groups:
     if model.reference.path:
         return list(summarise(in_memory(name, without_joint_drift(model)))["groups"])
     # The config is what is being checked; the state may well be of another, or closed to this user.
-    with suppress(UserError, Failure, OSError), stored_model(settings.state_dir, name) as found:
+    with suppress(UserError, Failure, OSError), stored_model(settings.store_dir, name) as found:
         return [it for it in summarise(found)["groups"] if it["attribute"] in model.groups]
     return []
 

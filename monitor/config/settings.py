@@ -20,6 +20,7 @@ from pydantic_settings import (
 )
 
 from monitor.config.base import ConfigPath, Duration, Section, Size
+from monitor.config.cluster import ClusterConfig
 from monitor.config.kafka import KafkaConfig
 from monitor.config.model import ModelConfig
 
@@ -84,6 +85,7 @@ class Settings(BaseSettings):
     )
 
     kafka: KafkaConfig = Field(KafkaConfig(), description="The broker, and how to reach it.")
+    cluster: ClusterConfig | None = Field(None, description="Makes `run` one of several workers.")
     http: Http = Field(Http(), description="The port that Prometheus scrapes.")
     state_dir: ConfigPath = Field(Path("state"), description="Where `run` keeps its state.")
     max_state_size: Size = Field(
@@ -93,6 +95,15 @@ class Settings(BaseSettings):
     privacy: Privacy = Field(Privacy(), description="What is withheld.")
     log: Log = Field(Log(), description="The daemon's log, on standard error.")
     models: dict[ModelName, ModelConfig] = Field(min_length=1, description="The monitored models, by name.")
+
+    @property
+    def store_dir(self) -> Path:
+        """Where the models' tallies and findings are: a cluster's worker has a copy of the merged ones."""
+        return self.state_dir / f"cluster-{self.cluster.name}" / "merged" if self.cluster else self.state_dir
+
+    @property
+    def topics(self) -> set[str]:
+        return {topic for model in self.models.values() if model.topics for topic in model.topics.streams()}
 
     @field_validator("models")
     @classmethod

@@ -14,6 +14,7 @@ from typing import Any
 
 from apscheduler.schedulers.background import BackgroundScheduler
 
+from monitor.cluster.worker import Worker
 from monitor.config.settings import Settings
 from monitor.daemon import health
 from monitor.daemon.clock import Clock, clock_offset, wall_time
@@ -22,11 +23,11 @@ from monitor.daemon.logs import set_up_logs
 from monitor.daemon.pages import build_pages
 from monitor.daemon.pipeline import Pipeline, check_runnable
 from monitor.daemon.source import Source
+from monitor.daemon.work import Work
 from monitor.errors import Failure, UserError
 from monitor.findings.kinds import KINDS
 from monitor.kafka import Unreachable, read_recent
 from monitor.kafka.libraries import open_client
-from monitor.reference.handover import serve_requests
 from monitor.state.rocks import RocksStore
 from monitor.times import SECOND
 
@@ -60,7 +61,7 @@ class Daemon:
 
     def __enter__(self) -> "Daemon":
         with ExitStack() as resources:
-            self._store = RocksStore(self.settings.state_dir)
+            self._store = RocksStore(self.settings.store_dir)
             resources.callback(self._store.close)
             self.server = Server(self.settings.http, {"/healthz": self._unhealthy, "/readyz": self._unready})
             resources.callback(self.server.close)
@@ -72,8 +73,8 @@ class Daemon:
 
     def run(self) -> None:
         """Until `stopping` is set."""
-        self._pipeline = self._open(self.settings)
-        self._resources.callback(lambda: self._pipeline.close())  # noqa: PLW0108 (a reload replaces it)
+        self._work = self._open(self.settings)
+        self._resources.callback(lambda: self._work.close())  # noqa: PLW0108 (a reload replaces it)
         self._evaluate()
         self._schedule()
         self._scheduler.start()
@@ -81,31 +82,27 @@ class Daemon:
         self._loop()
 
     def _loop(self) -> None:
-        committed, offset, backlogs = time.monotonic(), clock_offset(), self._backlogs()
+        committed, offset, backlogs = time.monotonic(), clock_offset(), self._work.backlogs()
         while not self.stopping:
-            self._pipeline.poll()
+            self._work.poll()
             with self._turn():
-                self._pipeline.feed()
-                if time.monotonic() - committed >= COMMIT_SECONDS:
-                    self._pipeline.commit()
+                self._work.feed()
+                if self._work.wants_commit or time.monotonic() - committed >= COMMIT_SECONDS:
+                    self._work.commit()
                     committed = time.monotonic()
-                    models = self._pipeline.engine.models
-                    if serve_requests(self.settings.state_dir, models, self._pipeline.commit):
+                    if self._work.serve_requests():
                         self._schedule()
                 if self.reloading:
                     self._reload()
             self._tick()
             # The scheduler goes by the system clock: after a step back, it would sleep that long.
             stepped = abs(clock_offset() - offset) > SECOND
-            caught_up = backlogs - self._backlogs()
+            caught_up = backlogs - self._work.backlogs()
             if stepped or caught_up:
                 self._schedule()
-            offset, backlogs = clock_offset(), self._backlogs()
+            offset, backlogs = clock_offset(), self._work.backlogs()
         with self._turn():
-            self._pipeline.commit()
-
-    def _backlogs(self) -> set[str]:
-        return {name for lane in self._pipeline.intake.lanes if lane.catching_up for name in lane.models}
+            self._work.commit()
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
@@ -119,12 +116,14 @@ class Daemon:
                 self._failure = failure
                 raise
 
-    def _open(self, settings: Settings) -> Pipeline:
-        pipeline = Pipeline(settings, self._store, self._clock, self._tick, self._source)
-        self._announced = {
-            name: model.now for name, model in pipeline.engine.models.items()
-        } | self._announced
-        return pipeline
+    def _open(self, settings: Settings, *, reloading: bool = False) -> Work:
+        work: Work
+        if settings.cluster:
+            work = Worker(settings, self._store, self._clock, self._tick, admit_now=reloading)
+        else:
+            work = Pipeline(settings, self._store, self._clock, self._tick, self._source)
+        self._announced = {name: model.now for name, model in work.judged.items()} | self._announced
+        return work
 
     def _schedule(self) -> None:
         """Run the jobs now, and then at their intervals."""
@@ -146,56 +145,56 @@ class Daemon:
                 return
             began = time.monotonic()
             samples = [
-                *self._pipeline.evaluate(),
+                *self._work.evaluate(),
                 *health.of_process(
                     self.settings,
                     started=self._started,
-                    state_size=self._store.size(),
+                    state_size=self._work.size(),
                     reloaded=self._reloaded,
                 ),
                 *health.of_evaluation(wall_time() - self._clock.step, time.monotonic() - began),
             ]
             self.server.pages = build_pages(
-                samples, self._pipeline.engine, self.settings.privacy.served_min_count
+                samples, self._work.engine, self.settings.privacy.served_min_count
             )
             self._announce_findings()
 
     def _announce_findings(self) -> None:
-        for name, model in self._pipeline.engine.models.items():
-            for entry in model.journal.entries(self._announced[name] + 1, model.now + 1):
+        models = self._work.judged
+        for name, model in models.items():
+            for entry in model.journal.entries(self._announced.get(name, model.now) + 1, model.now + 1):
                 if entry.get("state") in ("opened", "closed"):
                     self.announce(name, entry)
-            self._announced[name] = model.now
+        self._announced = {name: model.now for name, model in models.items()}
 
     def _keep_house(self) -> None:
         # Half of the time at most, so that reading goes on.
         with suppress(Exception), self._turn():  # the loop raises it, at its next turn
             deadline = time.monotonic() + HOUSEKEEPING_SECONDS / 2
-            while (
-                self._pipeline.engine.housekeep(self.settings.max_state_size) and time.monotonic() < deadline
-            ):
+            while self._work.housekeep() and time.monotonic() < deadline:
                 pass
 
     def _reload(self) -> None:
         self.reloading = False
-        self._pipeline.commit()
+        self._work.commit()
         try:
             settings = self._load()
             check_runnable(settings)
             _check_reloadable(self.settings, settings)
             _check_broker(self.settings, settings)
             access = Access(settings.http)
-            pipeline = self._open(settings)
-        except Exception as error:  # whatever it is, the old pipeline is whole
+            work = self._open(settings, reloading=True)
+        except Exception as error:  # whatever it is, the old work is whole
             unexpected = not isinstance(error, UserError | Failure | OSError)
             log.error(
                 "The new config is refused, and the old one keeps running: %s", error, exc_info=unexpected
             )
-            self._store.discard()
+            if not self.settings.cluster:  # a worker that is refused has written nothing
+                self._store.discard()
             self._reloaded = False
         else:
-            self._pipeline.close()
-            self.settings, self._pipeline, self.server.access = settings, pipeline, access
+            self._work.close()
+            self.settings, self._work, self.server.access = settings, work, access
             self._reloaded = True
             set_up_logs(settings.log)
             log.info("Reloaded the config; watching %s", ", ".join(settings.models))
@@ -216,6 +215,7 @@ class Daemon:
 def _check_reloadable(old: Settings, new: Settings) -> None:
     changes = {
         "state_dir": old.state_dir != new.state_dir,
+        "cluster.name": (old.cluster and old.cluster.name) != (new.cluster and new.cluster.name),
         "http.host": old.http.host != new.http.host,
         "http.port": old.http.port != new.http.port,
     }
@@ -225,14 +225,10 @@ def _check_reloadable(old: Settings, new: Settings) -> None:
 
 def _check_broker(old: Settings, new: Settings) -> None:
     """Try a new address, login or topic before the one that works is given up."""
-    before, after = (
-        {topic for model in each.models.values() if model.topics for topic in model.topics.streams()}
-        for each in (old, new)
-    )
-    untried = after if new.kafka != old.kafka else after - before
+    untried = new.topics if new.kafka != old.kafka else new.topics - old.topics
     try:
         with closing(open_client(new.kafka)) as client:  # always: a secret's file may have changed
-            existing = client.describe(after)
+            existing = client.describe(new.topics)
     except Unreachable:
         if untried:
             raise

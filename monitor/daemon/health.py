@@ -3,7 +3,7 @@
 import resource
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from monitor.catalogue import Samples, declare, each
 from monitor.config.settings import Settings
 from monitor.daemon.intake import Intake
 from monitor.export import policy
-from monitor.kafka import GAP_REASONS, DeadLetters
+from monitor.kafka import DeadLetters, Status
 from monitor.times import SECOND
 
 BUILD = declare("build_info", "Always 1; names the release of gapwatch.", "release")
@@ -40,10 +40,6 @@ LAG = declare("kafka_lag_records", "Offsets not yet counted; absent while unknow
 UNANSWERED = declare("kafka_unanswered_partitions", "Partitions whose leader does not answer.", "topic")
 AWAITING_REGISTRY = declare(
     "kafka_awaiting_registry", "1 while reading waits for the Schema Registry.", "model"
-)
-GAPS = declare("kafka_gaps_total", "Times that records were lost unread.", "topic", "reason", type="counter")
-LOST = declare(
-    "kafka_lost_records_total", "Offsets in those gaps, where known.", "topic", "reason", type="counter"
 )
 DEAD_LETTERS = declare(
     "kafka_dead_letters_total",
@@ -78,35 +74,31 @@ def of_evaluation(finished: int, seconds: float) -> Iterator[Samples]:
     yield Samples(EVALUATION_TOOK, seconds)
 
 
-def of_time(intake: Intake, step: int) -> Iterator[Samples]:
+def of_time(
+    models: Iterable[str], backlogs: Container[str], delays: Mapping[str, float], step: int
+) -> Iterator[Samples]:
     yield Samples(CLOCK_STEP, step / SECOND)
-    for lane in intake.lanes:
-        for model in sorted(lane.models):
-            yield Samples(CATCHING_UP, lane.catching_up, {"model": model})
-            if lane.time:
-                yield Samples(DELAY, intake.delay(lane) / SECOND, {"model": model})
+    for model in models:
+        yield Samples(CATCHING_UP, model in backlogs, {"model": model})
+        if model in delays:
+            yield Samples(DELAY, delays[model] / SECOND, {"model": model})
 
 
 def of_kafka(
-    intake: Intake, gaps: Mapping[str, int], lost: Mapping[str, int], dead_letters: DeadLetters | None
+    settings: Settings, status: Status, intakes: Sequence[Intake], dead_letters: DeadLetters | None
 ) -> Iterator[Samples]:
-    """`gaps` and `lost` are by "TOPIC/REASON"."""
-    status = intake.status
     yield Samples(REACHABLE, status.reachable)
     unanswered = Counter(at.topic for at, partition in status.partitions.items() if partition.lag is None)
-    for topic in sorted(topic for lane in intake.lanes for topic in lane.topics):
-        labels = {"topic": topic}
+    for topic in sorted(settings.topics):
         if status.reachable:
-            yield Samples(TOPIC_EXISTS, topic not in status.missing_topics, labels)
-        yield Samples(UNANSWERED, unanswered[topic], labels)
-        for metric, counts in ((GAPS, gaps), (LOST, lost)):
-            values = [counts.get(f"{topic}/{reason}", 0) for reason in GAP_REASONS]
-            yield Samples(metric, values, labels, each("reason", GAP_REASONS))
-    for lane in intake.lanes:
-        for model in sorted(lane.models):
-            yield Samples(AWAITING_REGISTRY, bool(lane.retry_at), {"model": model})
-    for (topic, number), lag in intake.lags.items():
-        yield Samples(LAG, lag, {"topic": topic, "partition": str(number)})
+            yield Samples(TOPIC_EXISTS, topic not in status.missing_topics, {"topic": topic})
+        yield Samples(UNANSWERED, unanswered[topic], {"topic": topic})
+    waiting = {name for intake in intakes for lane in intake.lanes if lane.retry_at for name in lane.models}
+    for model in settings.models:
+        yield Samples(AWAITING_REGISTRY, model in waiting, {"model": model})
+    for intake in intakes:
+        for (topic, number), lag in intake.lags.items():
+            yield Samples(LAG, lag, {"topic": topic, "partition": str(number)})
     if dead_letters:
         results = each("result", ["written", "dropped"])
         yield Samples(DEAD_LETTERS, [dead_letters.written, dead_letters.dropped], rows=results)

@@ -7,7 +7,7 @@ partition through a backlog, then the clock, and stands still while the broker d
 
 import copy
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -38,6 +38,8 @@ class Lane:
     topics: set[str]
     # 0 until the first record, so that a monitor started before its producers still sees history in order.
     time: int = 0
+    # Every record from before this has been read.
+    complete: int = 0
     catching_up: bool = True
     # While the Schema Registry is away: when to ask it again.
     retry_at: int = 0
@@ -67,11 +69,11 @@ class Intake:
         # By partition: what the source last said it had read through, and that time on our clock.
         self._read_through: dict[Partition, tuple[int, int]] = {}
         self._orphans: list[Queue] = []
-        self._more_due = False
+        self.more_due = False
 
     def poll(self) -> list[Gap]:
         """Read and decode. It does not touch the engine."""
-        if self._more_due:
+        if self.more_due:
             return []
         batches, gaps = self.source.poll(POLL_SECONDS, BATCH)
         self.status = self.source.status()
@@ -93,13 +95,14 @@ class Intake:
             self._decode(lane)
         return gaps
 
-    def release(self) -> Iterator[Feed]:
-        """Move each lane's time on, and give the records that this makes due, BATCH at most."""
-        self._more_due = False
+    def release(self, waits: Callable[[Lane], bool] = lambda lane: False) -> Iterator[Feed]:
+        """Move each lane's time on, unless it waits, and give the records then due, BATCH at most."""
+        self.more_due = False
         self.source.resume()
         for lane in self.lanes:
-            complete = self._complete_until(lane)
-            released = self._take_orphans(lane) + self._take(lane, complete)
+            waiting = waits(lane)
+            lane.complete = complete = 0 if waiting else self._complete_until(lane)
+            released = [] if waiting else self._take_orphans(lane) + self._take(lane, complete)
             # What is complete for longer than the rest must wait, once it holds its share of a batch.
             self.source.pause(
                 partition
@@ -180,7 +183,7 @@ class Intake:
             owners = np.repeat(np.arange(len(due)), counts)
             counts = np.bincount(owners[first], minlength=len(due)).tolist()
             until = int(merged[first[-1]])
-            self._more_due = True
+            self.more_due = True
         lane.time = max(lane.time, until)
         queues = zip(lane.queues.values(), counts, strict=True)
         return [released for queue, count in queues for released in queue.take(count)]

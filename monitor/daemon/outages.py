@@ -6,17 +6,18 @@ from monitor.catalogue import Samples
 from monitor.engine.model import Model
 from monitor.pages.figures import Figures
 from monitor.pages.periods import Watch, keep_watch, stored_watch
+from monitor.pages.trouble import Check, is_bad
 from monitor.state.store import Store
 from monitor.times import MINUTE, iso
 
 # Anything shorter, such as a restart, delays no finding by much.
 SHORTEST = MINUTE
 STOPPED = "gapwatch was not watching this model"
-# A metric, the value that means an outage, and its cause.
-CAUSES = [
+CAUSES: list[Check] = [
     ("kafka_reachable", 0, "The Kafka brokers did not answer"),
     ("kafka_awaiting_registry", 1, "The Schema Registry did not answer"),
     ("evaluation_success", 0, "The evaluation failed, so no statistics were published"),
+    ("cluster_stale_shards", None, "A shard of the cluster was missing"),
 ]
 
 
@@ -34,7 +35,7 @@ class Outages:
         figures = Figures(samples)
         for name, watch in self._watches.items():
             for metric, bad, cause in CAUSES:
-                if figures.total(metric, model=name) == bad:
+                if is_bad(figures.total(metric, model=name), bad):
                     watch.outages.setdefault(cause, now)
                 elif cause in watch.outages:
                     self._note(name, cause, watch.outages.pop(cause), now)

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from monitor.config.events import Stream
 from monitor.config.model import ModelConfig
 from monitor.config.settings import Settings
 from monitor.decode.decoder import Decoder
@@ -13,6 +14,8 @@ from monitor.decode.formats.inference import InferenceLog
 from monitor.kafka import Batch
 from monitor.registry import connect
 from monitor.state.store import Space, Store
+
+DAEMON = b"daemon/"  # the start of the keys that decoding keeps in the store
 
 
 class Route(NamedTuple):
@@ -30,19 +33,27 @@ class Route(NamedTuple):
 
 def routes_by_topic(settings: Settings, store: Store) -> dict[str, list[Route]]:
     routes: dict[str, list[Route]] = {}
-    space = Space(store.meta, b"daemon/")
+    space = Space(store.meta, DAEMON)
     for name, config in settings.models.items():
         schemas = connect(config.format)
         waiting = _Waiting(space.within(b"halves").within(name.encode()))
         for topic, stream in config.topics.streams().items() if config.topics else ():
             decoder = Decoder(name, config, stream, waiting=waiting, secret=_secret(space), schemas=schemas)
-            stateful = issubclass(FORMATS[config.format.of(stream)], InferenceLog)
-            routes.setdefault(topic, []).append(Route(name, decoder, stateful))
+            routes.setdefault(topic, []).append(Route(name, decoder, pairs_halves(config, stream)))
     return routes
 
 
 def needs_headers(config: ModelConfig) -> bool:
     return config.format.type != "json" or bool(config.format.registry or config.format.model_header)
+
+
+def reads_headers(settings: Settings) -> bool:
+    return bool(settings.kafka.dead_letter_topic) or any(map(needs_headers, settings.models.values()))
+
+
+def pairs_halves(config: ModelConfig, stream: Stream) -> bool:
+    """Whether an event is logged as a request and a response, which may be in any two partitions."""
+    return issubclass(FORMATS[config.format.of(stream)], InferenceLog)
 
 
 def _secret(space: Space) -> bytes:

@@ -1,26 +1,24 @@
 """One monitored model: events go in, and tallies, findings and samples come out."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
-from typing import Any
 
-import msgspec
 import numpy as np
 
 from monitor.arrays import Ints, Mask
 from monitor.catalogue import Samples, declare, each
 from monitor.config.model import ModelConfig
 from monitor.decode.events import Events
-from monitor.engine.reference import Reference, ReferenceState
-from monitor.engine.schedule import Schedule
-from monitor.findings.book import Book, BookState
+from monitor.engine.joining import Joining
+from monitor.engine.reference import Reference
+from monitor.engine.schedule import Minutes, minutes_of
+from monitor.findings.book import Book
 from monitor.findings.criteria import judged_rates
 from monitor.findings.look import Look
 from monitor.findings.trust import TRUSTED, trusted
 from monitor.ledger.cabinets import Cabinet
-from monitor.ledger.codebook import Codebook, CodebookState
-from monitor.ledger.intake import Intake
-from monitor.ledger.ledger import EXPIRY_BATCH, Ledger, LedgerState, Update
+from monitor.ledger.ledger import Update
 from monitor.ledger.records import Changes
 from monitor.ledger.versions import ALL
 from monitor.state.journal import Journal
@@ -31,7 +29,7 @@ from monitor.stats.estimates import estimate
 from monitor.stats.reading import LabelsKnown, Reading, Window
 from monitor.tally.levels import Run, width_for
 from monitor.tally.pages import Pages
-from monitor.tally.tallies import ALL_VERSIONS, Tallies, TalliesState
+from monitor.tally.tallies import ALL_VERSIONS, Tallies
 from monitor.times import DAY, MINUTE, SECOND, YEAR, ceil_to, floor_to
 from monitor.words import OVERFLOW, UNKNOWN
 
@@ -49,22 +47,7 @@ REFERENCE_ROWS = declare("reference_rows", "Predictions in the reference so far.
 LOOKS_AT_ONCE = 64
 
 
-class ModelState(msgspec.Struct):
-    """All of a model's state but its records, buckets and journal. Part of the state's format."""
-
-    now: int = 0
-    config: dict[str, Any] = {}
-    codebook: CodebookState = msgspec.field(default_factory=CodebookState)
-    ledger: LedgerState = msgspec.field(default_factory=LedgerState)
-    tallies: TalliesState = msgspec.field(default_factory=TalliesState)
-    reference: ReferenceState = msgspec.field(default_factory=ReferenceState)
-    intake: Intake = msgspec.field(default_factory=Intake)
-    schedule: Schedule = msgspec.field(default_factory=Schedule)
-    findings: BookState = msgspec.field(default_factory=BookState)
-    looked: int = 0
-
-
-class Model:
+class Model(Joining):
     def __init__(
         self,
         name: str,
@@ -75,17 +58,11 @@ class Model:
         tick: Callable[[], None] = lambda: None,
     ) -> None:
         """Opens what is stored. Call `start` before feeding it."""
-        self.name = name
-        self.config = config
-        self._space = space
+        super().__init__(name, config, space, cabinet)
         self._tick = tick
         self._looking_at = 0
-        self.state = state = load_state(space)
-        # Where labels have a topic, a prediction's field of that name may well be the predicted label.
-        self.inline_labels = not (config.topics and config.topics.labels)
+        state = self.state
         self.journal = Journal(space.within(b"journal"))
-        self.codebook = Codebook(state.codebook, config)
-        self.ledger = Ledger(state.ledger, cabinet, space.within(b"queue"), self.codebook, config.labels)
         self.tallies = Tallies(state.tallies, config, self.codebook, space.within(b"tallies"), pages)
         self.reference = Reference(
             state.reference,
@@ -99,53 +76,43 @@ class Model:
         )
         self.book = Book(state.findings, name, self.journal)
 
-    @property
-    def now(self) -> int:
-        return self.state.now
-
     def start(self) -> None:
-        """Bring the stored state into line with the config."""
-        config = self.config.model_dump(mode="json")
-        if changed := [
-            key for key, value in config.items() if self.state.config and self.state.config.get(key) != value
-        ]:
-            self.journal.note(self.now, "config", changed={key: config[key] for key in changed})
-        self.state.config = config
+        before = self.state.config
+        super().start()
+        if changed := {key: it for key, it in self.state.config.items() if before and before.get(key) != it}:
+            self.journal.note(self.now, "config", changed=changed)
         self.reference.open(self.now)
         self.book.end_outdated(self.now, self.reference.state.generation)
 
-    def save(self) -> None:
-        self._space.table.put(self._space.key(), msgspec.msgpack.encode(self.state))
+    def feed(self, batches: list[Events], until: int) -> bool:
+        """Take in events, and move on to `until`: every event before it should have been fed by now.
 
-    def feed(self, batches: list[Events], until: int) -> None:
-        """Take in events, and move on to `until`: every event before it should have been fed by now."""
-        batch, unknown_classes = self.codebook.write(batches, inline_labels=self.inline_labels)
+        True if any was set aside for its class.
+        """
         until = max(until, self.now)
+        if not batches:  # most turns of an idle daemon
+            with self._moving_on(({}, {}), until):
+                return False
+        batch, unknown_classes = self.codebook.write(batches, inline_labels=self.inline_labels)
         self.state.intake.count(batches, unknown_classes, until)
         update = self.ledger.prepare(batch)
-        looks = list(self.state.schedule.after(update.changes, self.now, until)[1])
+        looks = list(self.state.schedule.after(minutes_of(update.changes), self.now, until)[1])
         # A look must not see a correction that came after it. And fine buckets are kept until the looks
         # that read them are done, so a batch that covers a long time is taken in parts.
         cuts = looks if self._rewrites_past(update) else looks[LOOKS_AT_ONCE::LOOKS_AT_ONCE]
-        part = np.searchsorted(cuts, batch.records["arrived"], side="right")
+        part = np.searchsorted(cuts, batch.due, side="right")
         if not part.any():
             self._apply(update, until)
-            return
-        for position, end in enumerate([*cuts, until]):
-            self._apply(self.ledger.prepare(batch.take(np.flatnonzero(part == position))), end)
-            self.tallies.prune()
+        else:
+            for position, end in enumerate([*cuts, until]):
+                self._apply(self.ledger.prepare(batch.take(np.flatnonzero(part == position))), end)
+                self.tallies.prune()
+        return bool(unknown_classes)
 
     def advance(self, changes: Changes, until: int) -> None:
         """Tally joined rows, and judge the findings on the way to `until`."""
-        self.state.schedule, looks = self.state.schedule.after(changes, self.now, until)
-        fine = [time for time, due in looks.items() if due.fine]
-        self.tallies.levels.move_on(until, list(looks), fine, self.reference.habits_from)
-        self._tally(changes)
-        for time, due in looks.items():
-            self._tick()
-            self.look(time, thorough=due.young, fine=due.fine)
-        self.reference.learn(until)
-        self.state.now = until
+        with self._moving_on(minutes_of(changes), until):
+            self._tally(changes)
 
     def look(self, time: int, *, thorough: bool = False, fine: bool = True, final: bool = False) -> None:
         """Judge the findings on what happened before `time`."""
@@ -171,19 +138,10 @@ class Model:
         self.book.judge(look, self.reference.state.generation)
         self.state.looked, self._looking_at = time, 0
 
-    def expire(self, until: int, reason: str, most: int = EXPIRY_BATCH) -> bool:
-        """Expire some of the records that arrived before `until`. False when there are none left."""
-        changes = self.ledger.expire(until, reason, most)
-        if changes is not None:
-            self._tally(changes)
-        return changes is not None
-
     def housekeep(self) -> bool:
-        """True while there is more to do."""
         self.tallies.prune()
-        self.ledger.forget_arrivals()
         self.journal.forget(self.now - self.config.history)
-        return self.expire(self.now - self.config.labels.horizon, "horizon")
+        return super().housekeep()
 
     def baselines(self, time: int) -> dict[str, str]:
         """Each attribute's configured baseline, else its largest group: in the reference, or so far."""
@@ -284,6 +242,19 @@ class Model:
             (labelled.made < self.reference.complete_at).any() and self.reference.state.path is None
         )
 
+    @contextmanager
+    def _moving_on(self, minutes: Minutes, until: int) -> Iterator[None]:
+        """Tally the events of these minutes inside it. The looks that they make due follow."""
+        self.state.schedule, looks = self.state.schedule.after(minutes, self.now, until)
+        fine = [time for time, due in looks.items() if due.fine]
+        self.tallies.levels.move_on(until, list(looks), fine, self.reference.habits_from)
+        yield
+        for time, due in looks.items():
+            self._tick()
+            self.look(time, thorough=due.young, fine=due.fine)
+        self.reference.learn(until)
+        self.state.now = until
+
     def _apply(self, update: Update, until: int) -> None:
         overflow = self.ledger.file(update)
         self.reference.hold(update.fresh)
@@ -295,8 +266,3 @@ class Model:
         parts = self.tallies.whole()
         self.tallies.add(changes, parts)
         self.reference.add(changes, parts)
-
-
-def load_state(space: Space) -> ModelState:
-    stored = space.table.get(space.key())
-    return ModelState() if stored is None else msgspec.msgpack.decode(stored, type=ModelState)

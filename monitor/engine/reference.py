@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from hashlib import file_digest
 from pathlib import Path
+from typing import Protocol
 
 import msgspec
 import numpy as np
@@ -19,7 +20,7 @@ from monitor.errors import UserError
 from monitor.files.read import read_events
 from monitor.ledger.codebook import Batch, Codebook
 from monitor.ledger.join import plain_rows
-from monitor.ledger.ledger import Ledger, complete_rows
+from monitor.ledger.ledger import LedgerState, complete_rows
 from monitor.ledger.records import RECORD, Changes, Rows, concat_records
 from monitor.state.journal import Journal
 from monitor.state.store import MemoryStore, Space
@@ -58,12 +59,24 @@ class ReferenceState(msgspec.Struct):
     habits: Habits | None = None
 
 
+class Filing(Protocol):
+    """The ledger, from which new sheets are filled."""
+
+    @property
+    def state(self) -> LedgerState: ...
+
+    def everything(self) -> Iterator[Changes]: ...
+
+    def is_tallied(self) -> bool:
+        """False while rows for new sheets are still to come."""
+
+
 @dataclass
 class Reference:
     state: ReferenceState
     config: ModelConfig
     codebook: Codebook
-    ledger: Ledger
+    filed: Filing
     tallies: Tallies
     held: Space
     journal: Journal
@@ -126,7 +139,7 @@ class Reference:
         """Honour the config, keeping all that it has not changed."""
         state, wanted = self.state, self._wanted()
         path = self.config.reference.path
-        configured = "learnt" if path is None else _digest(path)
+        configured = "learnt" if path is None else digest(path)
         if state.configured != configured:
             state.configured = configured
             self.replace(path, now)
@@ -184,6 +197,11 @@ class Reference:
                 inside, [part for part in parts if self.span(part.sheet) == (start, end)]
             )
 
+    def in_ledger(self, part: Part) -> bool:
+        """Whether the ledger has all that the sheet is made of."""
+        source = part.sheet.source
+        return source == "labelled" or (source == "predicted" and self.config.labels.sample == 1)
+
     def hold(self, fresh: Batch) -> None:
         """Keep raw values until there are bins for them."""
         if self.state.learning and len(fresh.records):
@@ -202,7 +220,7 @@ class Reference:
             last = int(np.partition(self._held_times, first - 1)[first - 1])
             if last < now or self.rows_held > first + MOST_HELD_BEYOND:
                 self._fix_bins(last)
-        if self.state.habits is None and self.complete_at <= now:
+        if self.state.habits is None and self.complete_at <= now and self.filed.is_tallied():
             start, end = self.state.spans.get(SCORE, (0, 0))
             self.state.habits = habits.measure(self.tallies, start, end)
             rows = int(self.tallies.reference("decisions")[0].sum())
@@ -253,11 +271,12 @@ class Reference:
             list(self.state.learning),
             int(rows.made[rows.made >= early - 5 * (last - early)].min()),
         )
-        self._fit(rows.where((rows.made <= last) & rows.served), learnt)
+        self._fit(_in_order(rows.where((rows.made <= last) & rows.served)), learnt)
         self.state.spans |= dict.fromkeys(learnt, (start, max(start + self.config.reference.span, last + 1)))
-        older = self.tallies.whole() if SCORE in learnt else []
-        empty = self.tallies.configure(self.state.bins, start)
-        self._refill(empty, [part for part in older if part.sheet.name != "unbinned"], rows)
+        older = [it for it in self.tallies.whole() if SCORE in learnt and it.sheet.name != "unbinned"]
+        # Their references are empty. New numbers tell a cluster's shards that they are to be filled.
+        self.tallies.clear_reference(part.sheet for part in older)
+        self._refill(self.tallies.configure(self.state.bins, start), older, rows)
         self._release()
         self._learn_the_rest()
 
@@ -293,23 +312,18 @@ class Reference:
         self, empty: list[Part], reference_only: Sequence[Part] = (), held: Rows | None = None
     ) -> None:
         """Fill new sheets from the ledger, and what it lacks (features, unsampled ids) from `held`."""
-        sampled = self.config.labels.sample < 1
-
-        def in_ledger(part: Part) -> bool:
-            return part.sheet.source == "labelled" or (part.sheet.source == "predicted" and not sampled)
-
-        sources = [(True, self.ledger.everything() if self.ledger.state.records else ())]
+        sources = [(True, self.filed.everything() if self.filed.state.records else ())]
         sources.append((False, _in_chunks(held) if held is not None else ()))
         for wanted, batches in sources:
-            parts = [part for part in empty if in_ledger(part) == wanted]
-            others = [part for part in reference_only if in_ledger(part) == wanted]
+            parts = [part for part in empty if self.in_ledger(part) == wanted]
+            others = [part for part in reference_only if self.in_ledger(part) == wanted]
             for changes in batches if parts or others else ():
                 self.tick()
                 self.tallies.add(changes, parts)
                 self.add(changes, parts + others)
-        for part in filter(in_ledger, empty):
+        for part in filter(self.in_ledger, empty):
             state = self.tallies.state.sheets[part.sheet.name]
-            state.since = min(state.since, self.ledger.state.complete_since)
+            state.since = min(state.since, self.filed.state.complete_since)
 
     def _file_rows(self) -> Rows:
         return self._rows_of(Path(str(self.state.path)))
@@ -359,12 +373,20 @@ def table_rows(
     return complete_rows(frame, codebook, config.labels)
 
 
+def _in_order(rows: Rows) -> Rows:
+    """By their values, so that not even a fit's rounding depends on the order in which they came."""
+    table = rows.features.drop("row").with_columns(made=rows.made, score=rows.score)
+    return rows.take(
+        table.select(pl.arg_sort_by("made", "score", *sorted(table.columns))).to_series().to_numpy()
+    )
+
+
 def _in_chunks(rows: Rows) -> Iterator[Changes]:
     for start in range(0, len(rows), _CHUNK):
         yield Changes.adding(rows.take(np.arange(start, min(start + _CHUNK, len(rows)))))
 
 
-def _digest(path: Path) -> str:
+def digest(path: Path) -> str:
     try:
         with path.open("rb") as file:
             return file_digest(file, "blake2b").hexdigest()[:32]

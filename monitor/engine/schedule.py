@@ -9,13 +9,30 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from monitor.ledger.records import Changes
+from monitor.arrays import Ints
+from monitor.ledger.records import Changes, Rows
 from monitor.times import DAY, HOUR, MINUTE, YEAR, ceil_to, floor_to
 
 # With this many predictions, or labels, since the last look, the next is at the next multiple of this.
 GRID = ((5000, MINUTE), (500, 5 * MINUTE), (250, HOUR), (100, 6 * HOUR), (1, DAY))
 # A stream so young that the new events are this share of all is looked at within a minute.
 YOUNG = 0.1
+
+
+# How many predictions, and how many labels, belong to each minute.
+Minutes = tuple[dict[int, int], dict[int, int]]
+
+
+def counted(changes: Changes) -> tuple[tuple[Rows, Ints], tuple[Rows, Ints]]:
+    """The rows that bring a look nearer, if they are added, and their minutes."""
+    fresh, labelled = changes.fresh, changes.labelled
+    return (fresh, fresh.made // MINUTE * MINUTE), (labelled, labelled.known // MINUTE * MINUTE)
+
+
+def minutes_of(changes: Changes) -> Minutes:
+    found = (np.unique(minutes[rows.sign > 0], return_counts=True) for rows, minutes in counted(changes))
+    predictions, labels = (dict(zip(times.tolist(), n.tolist(), strict=True)) for times, n in found)
+    return predictions, labels
 
 
 class Due(NamedTuple):
@@ -30,17 +47,15 @@ class Schedule(msgspec.Struct, frozen=True):
     seen: int = 0
     # Of predictions and of labels: those since the last look, and those of minutes that have not ended.
     unseen: tuple[int, int] = (0, 0)
-    ahead: tuple[dict[int, int], dict[int, int]] = msgspec.field(default_factory=lambda: ({}, {}))
+    ahead: Minutes = msgspec.field(default_factory=lambda: ({}, {}))
 
-    def after(self, changes: Changes, now: int, until: int) -> tuple["Schedule", dict[int, Due]]:
-        """The schedule once these changes are in and time has reached `until`, and the looks on the way."""
+    def after(self, new: Minutes, now: int, until: int) -> tuple["Schedule", dict[int, Due]]:
+        """The schedule once these events are in and time has reached `until`, and the looks on the way."""
         ahead = [Counter(minutes) for minutes in self.ahead]
-        sides = (changes.fresh, changes.fresh.made), (changes.labelled, changes.labelled.known)
-        for minutes, (rows, times) in zip(ahead, sides, strict=True):
-            found, counts = np.unique(
-                np.maximum(times[rows.sign > 0], now) // MINUTE * MINUTE, return_counts=True
-            )
-            minutes.update(dict(zip(found.tolist(), counts.tolist(), strict=True)))
+        present = floor_to(now, MINUTE)
+        for minutes, more in zip(ahead, new, strict=True):
+            for minute, count in more.items():
+                minutes[max(minute, present)] += count
         looks: dict[int, Due] = {}
         looked, reached, seen, (predictions, labels) = self.looked, self.reached, self.seen, self.unseen
         ended = sorted(minute for minute in ahead[0].keys() | ahead[1].keys() if minute + MINUTE <= until)

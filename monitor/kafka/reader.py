@@ -1,8 +1,8 @@
-"""Reads every partition of some topics from a checkpoint, and says how far behind it is."""
+"""Reads the partitions of some topics from a checkpoint, and says how far behind it is."""
 
 import logging
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, Self, TypedDict
 
@@ -58,20 +58,21 @@ class Reader:
         checkpoint: Checkpoint | None = None,
         *,
         headers: bool = False,
+        wanted: Callable[[Partition], bool] = lambda partition: True,
     ) -> None:
+        """Only partitions that are `wanted` are read. Call `take_up` or `let_go` when that changes."""
+        self._wanted = wanted
         self._topics = sorted(set(topics))
         checkpoint = checkpoint or {}
         # Kept, so that a topic which returns to the config is not read twice.
         self._unread_topics = {name: kept for name, kept in checkpoint.items() if name not in self._topics}
-        self._ids = {name: checkpoint[name]["id"] for name in self._topics if name in checkpoint}
+        self._ids: dict[str, str | None] = {}
         self._progress: dict[Partition, Progress] = {}
-        for name in self._ids:
-            for number, offset in checkpoint[name]["offsets"].items():
-                self._follow(Partition(name, int(number)), offset)
         self._paused: set[Partition] = set()
         self._gaps: list[Gap] = []
         self._survey: Survey | None = None
         self._problem: str | None = NO_ANSWER_YET
+        self.take_up(checkpoint)
         self._client = open_client(config, headers=headers)
         self._surveyor = Surveyor(self._client, self._topics)
         self._committer = Committer(self._client) if config.group_id else None
@@ -99,6 +100,22 @@ class Reader:
         for gap in polled.gaps:
             log.warning("%s", gap)
         return polled
+
+    def take_up(self, checkpoint: Checkpoint) -> None:
+        """Go on from here in partitions that have come to be wanted. Those that it lacks are read whole."""
+        for name in checkpoint.keys() & self._topics:
+            stored_id = checkpoint[name]["id"]
+            present_id = self._ids.setdefault(name, stored_id)
+            for number, offset in checkpoint[name]["offsets"].items():
+                partition = Partition(name, int(number))
+                if stored_id and present_id and stored_id != present_id:
+                    self._gaps.append(Gap(partition, "recreated", offset, 0))
+                else:
+                    self._follow(partition, offset)
+
+    def let_go(self) -> None:
+        """Forget the partitions that are no longer wanted."""
+        self._progress = {at: progress for at, progress in self._progress.items() if self._wanted(at)}
 
     def pause(self, partitions: Iterable[Partition]) -> None:
         self._paused.update(partitions)
@@ -131,7 +148,8 @@ class Reader:
         if self._survey is None:
             return Status(problem, [], partitions)
         for topic in self._survey.topics.values():
-            for partition in set(topic.partitions) - partitions.keys():  # not yet heard of from its leader
+            # Those not yet heard of from their leader.
+            for partition in filter(self._wanted, set(topic.partitions) - partitions.keys()):
                 partitions[partition] = PartitionStatus("unknown", None, None, partition in self._paused)
         return Status(problem, [name for name in self._topics if name not in self._survey.topics], partitions)
 
@@ -190,7 +208,7 @@ class Reader:
             if stored_id and topic.id and stored_id != topic.id:
                 self._forget(name)
             self._ids[name] = topic.id or stored_id
-            for partition in topic.partitions:
+            for partition in filter(self._wanted, topic.partitions):
                 if partition not in self._progress and partition in survey.starts:
                     self._follow(partition, survey.starts[partition])
         for progress in self._progress.values():

@@ -9,6 +9,7 @@ from monitor.config.events import Group
 from monitor.words import OVERFLOW, UNKNOWN, band_names, folded
 
 _FLOAT32_MAX = float(np.finfo(np.float32).max)
+_SPARE_ROOM = 10
 
 
 class AttributeState(msgspec.Struct):
@@ -48,6 +49,10 @@ class Attribute:
         """False while the attribute has only ever come in later events."""
         return self._state.on_predictions
 
+    @on_predictions.setter
+    def on_predictions(self, seen: bool) -> None:
+        self._state.on_predictions = seen
+
     @property
     def baseline(self) -> str | None:
         """The configured baseline, as the events spell it."""
@@ -68,6 +73,25 @@ class Attribute:
         if self._edges is not None:
             return np.where(given, np.searchsorted(self._edges, stored, side="right") + 1, 0)
         return np.take([*self._groups_of_words, 0], np.where(given, stored, -1).astype(np.int64))
+
+    def spell(self, groups: Ints) -> pl.Series:
+        """Positions in `groups` as values that mean the same to another codebook of this config."""
+        if self._edges is not None:
+            return pl.Series(np.r_[np.nan, -np.inf, self._edges].astype(np.float32)[groups], nan_to_null=True)
+        words = dict(zip(self._groups_of_words[::-1], self._state.words[::-1], strict=True))
+        names = [None, *(words[group] for group in range(1, len(self.groups)))]
+        return pl.Series(names, dtype=pl.String).gather(groups)
+
+    def groups_of(self, values: pl.Series) -> Ints:
+        stored = self.encode(values, on_predictions=False)
+        return self.read(stored, np.full(len(stored), self._state.since))
+
+    def follow(self, leader: "Attribute") -> None:
+        """Leave the cap on groups to `leader`: have all of its groups, and room for more while it has any."""
+        self._limit = len(self.groups) + len(leader.groups)
+        for word in leader._state.words:
+            self._code(word)
+        self._limit = _SPARE_ROOM * leader._limit if len(leader.groups) <= leader._limit else 0
 
     def _group_of(self, word: str) -> str:
         return self._spellings.get(folded(word), word)

@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
-from monitor.arrays import Floats, Ints, Numbers, ranges
+from monitor.arrays import Floats, Ints, Numbers, first_places, ranges
 from monitor.ledger.hashing import DIGEST, Hasher
 from monitor.ledger.records import RECORD, Records, concat_records
 from monitor.state.store import Table
@@ -42,15 +42,13 @@ class HashedCabinet:
     def __init__(self, table: Table, prefix: bytes, secret: bytes) -> None:
         self._table = table
         self._prefix = prefix
-        self._hasher = Hasher(blake2b(key=secret, digest_size=32, salt=prefix).digest())
+        self._hasher = Hasher(hash_key(secret, prefix))
 
     def keys(self, ids: pl.Series) -> tuple[Numbers, Ints]:
         # In order of appearance, so that no result depends on the secret.
-        first = (
-            ids.to_frame("id").with_row_index().select(pl.first("index").over("id")).to_series().to_numpy()
-        )
+        first = first_places(ids)
         is_first = first == np.arange(len(ids))
-        return self._hasher.digests(ids.filter(pl.Series(is_first))), (np.cumsum(is_first) - 1)[first]
+        return self._digests(ids.filter(pl.Series(is_first))), (np.cumsum(is_first) - 1)[first]
 
     def lottery(self, keys: Numbers) -> Floats:
         return np.asarray(keys.view("<u4")[::4] / 2**32)
@@ -71,9 +69,17 @@ class HashedCabinet:
         self._table.put_many(zip(stored_keys, values, strict=True))
 
     def scan(self) -> Iterator[tuple[Records, Ints]]:
-        entries = self._table.scan_prefix(self._prefix)
-        while values := [value for _, value in islice(entries, SCAN_BATCH)]:
-            yield _unpack(values)
+        return ((records, counts) for _, records, counts in self.pages())
+
+    def pages(self, after: bytes = b"") -> Iterator[tuple[Numbers, Records, Ints]]:
+        """Keys, records and counts of all that is filed after a key, in order."""
+        entries = self._table.scan(self._prefix + after + b"\0", self._prefix + b"\xff" * 32)
+        while page := list(islice(entries, SCAN_BATCH)):
+            keys = b"".join([key[len(self._prefix) :] for key, _ in page])
+            yield np.frombuffer(keys, dtype=DIGEST), *_unpack([value for _, value in page])
+
+    def _digests(self, ids: pl.Series) -> Numbers:
+        return self._hasher.digests(ids)
 
     def _sorted(self, keys: Numbers) -> tuple[Ints, list[bytes]]:
         """The table's keys in the table's order, in which it reads and commits them faster."""
@@ -81,6 +87,11 @@ class HashedCabinet:
         stored = np.empty(len(keys), dtype=[("prefix", f"V{len(self._prefix)}"), ("key", DIGEST)])
         stored["prefix"], stored["key"] = self._prefix, keys[order]
         return order, stored.view(f"V{stored.itemsize}").tolist()
+
+
+def hash_key(secret: bytes, salt: bytes) -> bytes:
+    """The key under which one model's ids are hashed."""
+    return blake2b(key=secret, digest_size=32, salt=salt).digest()
 
 
 def _unpack(values: list[bytes]) -> tuple[Records, Ints]:

@@ -53,6 +53,19 @@ class Classes:
         """Changes when stored classes come to mean something else."""
         return self._state.swapped_at
 
+    @property
+    def negative(self) -> str | None:
+        return self._state.negative
+
+    @negative.setter
+    def negative(self, word: str | None) -> None:
+        self._state.negative = word
+
+    @property
+    def lacks_negative(self) -> bool:
+        """Whether the negative class is still to be learnt from the events."""
+        return self._task == "binary" and self.negative is None and self._state.positive not in YES | NO
+
     def is_positive(self, word: str) -> bool:
         return self._known(self._spelt(word)) == 1
 
@@ -63,8 +76,8 @@ class Classes:
             return np.where(np.abs(numbers) > _LARGEST, UNKNOWN_CLASS, numbers)
         if self._task == "multiclass":
             return recode(words, lambda word: self._listed.get(self._spelt(word), UNKNOWN_CLASS))
-        if self._state.negative is None and self._state.positive not in YES | NO:
-            self._learn_negative(words)
+        if self.lacks_negative:
+            self._state.negative = self.commonest_other(words)
         return recode(words, lambda word: self._known(self._spelt(word)))
 
     def read(self, stored: Numbers, epochs: Numbers) -> Floats:
@@ -85,10 +98,9 @@ class Classes:
             return float((word in YES) == (positive in YES))
         return UNKNOWN_CLASS
 
-    def _learn_negative(self, words: pl.Series) -> None:
+    def commonest_other(self, words: pl.Series) -> str | None:
         others: Counter[str] = Counter()
         for word, count in words.drop_nulls().alias("word").value_counts().sort("word").iter_rows():
             if (spelt := self._spelt(word)) != self._state.positive and spelt not in _UNDECIDED:
                 others[spelt] += count
-        if others:
-            self._state.negative = others.most_common(1)[0][0]
+        return others.most_common(1)[0][0] if others else None

@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from monitor.arrays import Floats, Ints, Mask, recode
-from monitor.config.events import Stream
+from monitor.arrays import Floats, Ints, Mask, Numbers, recode
+from monitor.config.events import Role, Stream
 from monitor.config.model import MAX_ATTRIBUTES, ModelConfig
 from monitor.decode.events import FEATURE, GROUP, Events
 from monitor.errors import UserError
@@ -37,6 +37,12 @@ class Batch:
     records: Records
     ids: pl.Series
     features: pl.DataFrame
+
+    @property
+    def due(self) -> Ints:
+        """When each record counts: a prediction when it was made, and a label when it became known."""
+        records = self.records
+        return np.where(records["kind"] == FOLLOW_UP, records["arrived"], records["time"])
 
     def take(self, positions: Ints) -> "Batch":
         features = self.features[positions] if self.features.width else self.features
@@ -101,6 +107,9 @@ class Codebook:
             unknown |= ~self._classified("labels", events.frame)[1]
         return unknown
 
+    def classes(self, role: Role) -> Classes:
+        return self.decisions if role == "prediction" else self.labels
+
     def decide(self, records: Records) -> Floats:
         """Each prediction's class: its own, or else the one that its score gives."""
         if self._config.task == "regression":
@@ -156,9 +165,7 @@ class Codebook:
                 frame["version"], records["time"].copy()
             )
         if "entity" in frame.columns:
-            # Someone without a name is counted as a person of their own.
-            people = frame["entity"].fill_null(frame["id"].cast(pl.String))
-            records["entity"] = recode(people, _person, 0)
+            records["entity"] = people(frame)
         if "twin" in frame.columns:
             records["kind"][frame["twin"].is_not_null().to_numpy()] = TWIN
             frame = frame.with_columns(id=pl.coalesce("twin", "id"))
@@ -192,6 +199,14 @@ class Codebook:
             name: kept.get(name) or AttributeState(field, banded, free.pop(0), epoch)
             for name, (field, banded) in wanted.items()
         }
+
+
+def people(frame: pl.DataFrame) -> Numbers:
+    """A short hash of each event's `entity`, unless that is one already."""
+    if frame["entity"].dtype.is_integer():
+        return frame["entity"].to_numpy()
+    # Someone without a name is counted as a person of their own.
+    return recode(frame["entity"].fill_null(frame["id"].cast(pl.String)), _person, 0).astype(np.uint16)
 
 
 def _person(name: str) -> int:

@@ -5,6 +5,7 @@ from typing import get_args
 
 import msgspec
 
+from monitor.arrays import add_counts
 from monitor.catalogue import Metric, Samples, declare, each
 from monitor.config.events import Stream
 from monitor.decode.events import REASONS, Events
@@ -42,26 +43,33 @@ class Intake(msgspec.Struct):
     # For the last day, by stream: [when, read, rejected]. A rejected event has no time but that of its batch.
     recent: dict[str, list[list[int]]] = {}
 
-    @property
-    def unknown_classes(self) -> int:
-        return sum(self.rejected.get(f"{stream}/{UNKNOWN_CLASS}", 0) for stream in STREAMS)
-
     def count(self, batches: list[Events], unknown_classes: Mapping[Stream, int], now: int) -> None:
         for events in batches:
-            _add(self.read, events.stream, events.read)
-            for reason, count in events.rejected.items():
-                _add(self.rejected, f"{events.stream}/{reason}", count)
-            for column, count in events.bad_values.items():
-                _add(self.bad_values, column, count)
+            add_counts(self.read, {str(events.stream): events.read})
+            add_counts(self.rejected, {f"{events.stream}/{why}": n for why, n in events.rejected.items()})
+            add_counts(self.bad_values, events.bad_values)
             if events.frame.height:
-                latest = int(events.frame["arrived"].to_numpy().max())
-                self.latest[events.stream] = max(self.latest.get(events.stream, 0), latest)
+                self._saw(events.stream, int(events.frame["arrived"].to_numpy().max()))
             self._remember(events.stream, now, events.read, events.rejected.total())
         for stream, count in unknown_classes.items():
-            _add(self.rejected, f"{stream}/{UNKNOWN_CLASS}", count)
+            add_counts(self.rejected, {f"{stream}/{UNKNOWN_CLASS}": count})
             self._remember(stream, now, 0, count)
 
-    def _remember(self, stream: Stream, now: int, read: int, rejected: int) -> None:
+    def add(self, more: "Intake") -> None:
+        """Count what came in elsewhere, too."""
+        add_counts(self.read, more.read)
+        add_counts(self.rejected, more.rejected)
+        add_counts(self.bad_values, more.bad_values)
+        for stream, time in more.latest.items():
+            self._saw(stream, time)
+        for stream, entries in more.recent.items():
+            for entry in entries:
+                self._remember(stream, *entry)
+
+    def _saw(self, stream: str, time: int) -> None:
+        self.latest[stream] = max(self.latest.get(stream, 0), time)
+
+    def _remember(self, stream: str, now: int, read: int, rejected: int) -> None:
         recent = self.recent.setdefault(stream, [])
         if not recent or recent[-1][0] < floor_to(now, _STEP):
             recent[:] = [*(entry for entry in recent if entry[0] > now - DAY), [floor_to(now, _STEP), 0, 0]]
@@ -85,10 +93,6 @@ class Intake(msgspec.Struct):
         yield Samples(MATCHED, ledger.matched, labels)
         yield Samples(WAITING, [ledger.waiting[stream] for stream in STREAMS], labels, streams)
         yield _by_stream_and_reason(EXPIRED, ledger.expired, labels, EXPIRY_REASONS)
-
-
-def _add(counts: dict[str, int], key: str, count: int) -> None:
-    counts[key] = counts.get(key, 0) + count
 
 
 def _by_stream_and_reason(

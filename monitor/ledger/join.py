@@ -81,7 +81,7 @@ class View:
         review = self._latest(follows & ~np.isnan(final))
         weight = np.where(self.matched, records["weight"][label], np.nan)
         weight = np.where(np.isnan(weight), predictions["weight"], weight)
-        rows = plain_rows(predictions, codebook)
+        rows = plain_rows(predictions, codebook, filed.owner[self.positions])
         rows = replace(
             rows,
             groups=self._late_attributes(rows.groups, codebook),
@@ -159,7 +159,7 @@ class View:
         )
 
 
-def plain_rows(predictions: Records, codebook: Codebook) -> Rows:
+def plain_rows(predictions: Records, codebook: Codebook, owner: Ints | None = None) -> Rows:
     """Predictions with nothing joined to them."""
     nothing = np.zeros(len(predictions), dtype=np.int64)
     return Rows(
@@ -177,6 +177,7 @@ def plain_rows(predictions: Records, codebook: Codebook) -> Rows:
         known=nothing,
         assumed=nothing.astype(bool),
         weight=np.nan_to_num(predictions["weight"].astype(float), nan=1),
+        owner=nothing if owner is None else owner,
     )
 
 

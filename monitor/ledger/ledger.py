@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from monitor.arrays import Ints, Mask, Numbers, run_starts
+from monitor.arrays import Ints, Mask, Numbers, add_counts, run_starts
 from monitor.config.events import Stream
 from monitor.config.policy import Labels
 from monitor.decode.events import Events
@@ -40,8 +40,20 @@ class LedgerState(msgspec.Struct):
     # Predictions made before this may be gone.
     complete_since: int = 0
     queue_entries: int = 0
+    latest: int = 0  # no record arrived after this
     # The latest labels by the time of their arrival, and by which of the `LEADS` they were within.
     arrivals: dict[int, dict[int, int]] = {}
+
+    def add(self, more: "LedgerState") -> None:
+        """Count what has happened in another ledger, too."""
+        self.records += more.records
+        self.repeats += more.repeats
+        self.matched += more.matched
+        self.complete_since = max(self.complete_since, more.complete_since)
+        add_counts(self.waiting, more.waiting)
+        add_counts(self.expired, more.expired)
+        for time, counts in more.arrivals.items():
+            add_counts(self.arrivals.setdefault(time, {}), counts)
 
 
 @dataclass(frozen=True)
@@ -50,6 +62,8 @@ class Update:
 
     changes: Changes
     fresh: Batch
+    fresh_places: Ints  # in the batch
+    owners: Ints  # of the batch's records, as the changes number them
     # Whether some of the batch rewrites what was true earlier.
     revises: bool
     keys: Numbers
@@ -87,18 +101,21 @@ class Ledger:
         if not sampled.all():
             inside = sampled[filed.owner]
             outside = ~inside & (filed.records["kind"] == PREDICTION)
-            passing, passing_sources = plain_rows(filed.records[outside], self._codebook), sources[outside]
+            passing = plain_rows(filed.records[outside], self._codebook, filed.owner[outside])
+            passing_sources = sources[outside]
             filed, is_new, sources = filed.where(inside), is_new[inside], sources[inside]
         before, after = self._view(filed.where(~is_new)), self._view(filed)
         new = is_new[after.positions]
         changes = _difference(before.rows, after.rows, new)
-        fresh = batch.take(np.concatenate([passing_sources, sources[after.positions[new]]]))
+        places = np.concatenate([passing_sources, sources[after.positions[new]]])
+        fresh = batch.take(places)
         changes = Changes(
             replace(passing.then(changes.fresh), features=fresh.features),
             passing.then(changes.predicted),
             changes.labelled,
         )
-        return Update(changes, fresh, self._revises(filed), keys, before, after, filed, is_new, repeats)
+        revises = self._revises(filed)
+        return Update(changes, fresh, places, owner, revises, keys, before, after, filed, is_new, repeats)
 
     def file(self, update: Update) -> Changes | None:
         """File a prepared batch. Returns the further changes from ids that overflowed, if any did."""
@@ -148,11 +165,18 @@ class Ledger:
         """All that is filed, as rows to add. Waiting records are counted afresh on the way."""
         waiting = dict.fromkeys(self.state.waiting, 0)
         for records, counts in self._cabinet.scan():
-            view = self._view(_filed(records, counts))
-            for stream, count in _waiting(view).items():
-                waiting[stream] += count
+            view = self.view(records, counts)
+            add_counts(waiting, _waiting(view))
             yield Changes.adding(view.rows)
         self.state.waiting = waiting
+
+    def is_tallied(self) -> bool:
+        """Whoever asks for `everything` gets it at once."""
+        return True
+
+    def view(self, records: Records, counts: Ints) -> View:
+        """Of records as the cabinet gives them."""
+        return self._view(_filed(records, counts))
 
     def _view(self, filed: Filed) -> View:
         return View(filed, self._codebook, self._labels)
@@ -215,6 +239,7 @@ class Ledger:
             self.state.queue_entries += 1
             self._queue.table.put(self._queue.key(int(times[-1]), self.state.queue_entries), part.tobytes())
         self._queue_start = min(self._queue_start, int(arrived[0]))
+        self.state.latest = max(self.state.latest, int(arrived[-1]))
 
     def _queue_time(self, key: bytes) -> int:
         return int.from_bytes(key[len(self._queue.prefix) :][:8], "big")

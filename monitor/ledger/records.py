@@ -67,6 +67,7 @@ class Rows:
     known: Ints  # when the label became known
     assumed: Mask  # the label is the configured default
     weight: Floats
+    owner: Ints  # numbers the ids of a batch
     features: pl.DataFrame = field(default_factory=pl.DataFrame)
     binned: dict[str, tuple[object, Ints]] = field(default_factory=dict, init=False, compare=False)
 

@@ -33,6 +33,16 @@ class VersionsState(msgspec.Struct):
     shelves: int = 0
 
 
+def checksum(name: str) -> int:
+    return crc32(name.encode())
+
+
+def spans_of(sightings: pl.DataFrame) -> pl.DataFrame:
+    """Each `version` once, with its earliest `first` and its latest `last`."""
+    by_version = sightings.drop_nulls("version").group_by("version")
+    return by_version.agg(pl.min("first"), pl.max("last")).sort("first", "version")
+
+
 class Versions:
     def __init__(self, state: VersionsState, limit: int, shadows: Sequence[str]) -> None:
         self._state = state
@@ -56,20 +66,21 @@ class Versions:
 
     def encode(self, names: pl.Series, times: Ints) -> tuple[Ints, Ints]:
         """Each prediction's version as a checksum, and its shelf."""
-        seen = pl.DataFrame({"name": names, "time": times}).drop_nulls().group_by("name")
-        spans = seen.agg(first=pl.col("time").min(), last=pl.col("time").max()).sort("first", "name").rows()
-        live = {version.name: version for version in self._state.live}
-        for name, first, last in spans:
-            if version := live.get(name):
-                version.first, version.last = min(version.first, first), max(version.last, last)
-        for name, first, last in spans:
-            if name not in live and name != ALL:
-                self._admit(name, first, last)
+        self.see(spans_of(pl.DataFrame({"version": names, "first": times, "last": times})))
         shelves = {version.name: version.shelf for version in self._state.live}
-        checksums = recode(names, lambda name: crc32(name.encode()), 0)
-        return checksums.astype(np.int64), recode(
+        return recode(names, checksum, 0).astype(np.int64), recode(
             names, lambda name: shelves.get(name, self._mark(name)), 0
         ).astype(np.int64)
+
+    def see(self, spans: pl.DataFrame) -> None:
+        """Take note of `spans_of` some predictions, and admit their versions where there is room."""
+        live = {version.name: version for version in self._state.live}
+        for name, first, last in spans.rows():
+            if version := live.get(name):
+                version.first, version.last = min(version.first, first), max(version.last, last)
+        for name, first, last in spans.rows():
+            if name not in live and name != ALL:
+                self._admit(name, first, last)
 
     def _mark(self, name: str) -> int:
         return SHADOW * any(fnmatchcase(name, pattern) for pattern in self._shadows)

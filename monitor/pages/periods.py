@@ -11,7 +11,8 @@ import msgspec
 
 from monitor.config.model import ModelConfig
 from monitor.engine.engine import Engine
-from monitor.engine.model import Model, ModelState, load_state
+from monitor.engine.model import Model
+from monitor.engine.state import ModelState, load_state
 from monitor.ledger.cabinets import ColumnCabinet
 from monitor.state.store import Space, Store
 from monitor.tally.sheets import sheets_for
@@ -79,12 +80,12 @@ class Past(Engine):
 
     def __init__(self, store: Store) -> None:
         super().__init__({}, store)
-        self.names = list(self._state.models)
+        self.names = list(self.state.models)
         self.min_count: int | None = msgspec.json.decode(store.meta.get(_MIN_COUNT) or b"null")
 
     def periods(self, name: str) -> Iterator[Period]:
         """In whole days; that of a change belongs to the period after it. The last is the present."""
-        space = self._space(name)
+        space = self.space(name)
         present = load_state(space)
         states = dict(_decode(copy) for _, copy in _space(self._store, name).scan())
         start = max(states, default=0)

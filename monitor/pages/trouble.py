@@ -13,16 +13,27 @@ OF_MONITOR: list[Check] = [
     ("kafka_unanswered_partitions", None, "Not every partition of {topic} answers, so time stands still."),
     ("config_reload_success", 0, "The last config was refused, and the one before it runs. See the log."),
     ("clock_step_seconds", None, "The system clock has jumped, and is not believed yet."),
+    ("cluster_stale_shards", None, "Not every shard of the cluster reports, so time stands still."),
+    ("cluster_worker_superseded", 1, "The cluster has a newer config, so this worker takes no shards."),
 ]
 OF_MODEL: list[Check] = [
     ("evaluation_success", 0, "The evaluation of {model} failed, so it has no statistics. See the log."),
     ("kafka_awaiting_registry", 1, "The Schema Registry does not answer, so {model} reads no events."),
     ("catching_up", 1, "{model} is working through a backlog, so its numbers describe the past."),
+    (
+        "cluster_retallying",
+        1,
+        "{model} has no statistics until the shards have sent what their ledgers hold.",
+    ),
 ]
+
+
+def is_bad(value: float, bad: int | None) -> bool:
+    return abs(value) > 0 if bad is None else value == bad
 
 
 def trouble(figures: Figures, checks: Iterable[Check], **labels: str) -> Iterator[str]:
     for metric, bad, sentence in checks:
         for own, value in figures.series(metric, **labels):
-            if value != 0 if bad is None else value == bad:
+            if is_bad(value, bad):
                 yield sentence.format_map(own)

@@ -13,8 +13,8 @@ import os
 import secrets
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
-from contextlib import closing
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, suppress
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ import msgspec
 import polars as pl
 
 from monitor.config.model import ModelConfig
+from monitor.config.settings import Settings
 from monitor.decode.events import Events
 from monitor.engine.engine import Engine
 from monitor.engine.model import Model
@@ -45,8 +46,9 @@ class Request(msgspec.Struct):
     rejected: dict[str, int] = {}
 
 
-def replace(state_dir: Path, name: str, config: ModelConfig, events: Events | None, source: str) -> None:
+def replace(settings: Settings, name: str, events: Events | None, source: str) -> None:
     """Returns once the new reference is committed."""
+    state_dir, config = settings.store_dir, settings.models[name]
     request = Request(name, source, _decoding(config))
     if events is not None:
         request.rows = events.frame.drop("id", strict=False).write_ipc(None).getvalue()
@@ -57,6 +59,10 @@ def replace(state_dir: Path, name: str, config: ModelConfig, events: Events | No
         _ask_daemon(state_dir, request)
         return
     with closing(store):
+        if settings.cluster:
+            raise UserError(
+                "A cluster's state is in Kafka. Run this beside its judge, while that is running."
+            )
         engine = Engine({name: config}, store)
         _apply(request, engine.models)
         engine.commit(engine.checkpoint)
@@ -65,24 +71,40 @@ def replace(state_dir: Path, name: str, config: ModelConfig, events: Events | No
 def serve_requests(state_dir: Path, models: Mapping[str, Model], commit: Callable[[], None]) -> bool:
     """The daemon's side, with the engine to itself. True if a reference was replaced."""
     replaced = False
+    for content, answer in _requests(state_dir):
+        try:
+            request = msgspec.msgpack.decode(content, type=Request)
+            _apply(request, models)
+        except (UserError, msgspec.DecodeError) as error:  # both come before any change
+            log.warning("A new reference is refused: %s", error)
+            _write(answer, str(error).encode())
+            continue
+        try:
+            commit()
+        except Failure as error:
+            with suppress(OSError):
+                _write(answer, f"{error}. `gapwatch reference` shows what is in force.".encode())
+            raise
+        log.info("%s: replaced the reference with %s", request.model, request.source)
+        _write(answer, b"")
+        replaced = True
+    return replaced
+
+
+def refuse_requests(state_dir: Path, why: str) -> None:
+    for _, answer in _requests(state_dir):
+        _write(answer, why.encode())
+
+
+def _requests(state_dir: Path) -> Iterator[tuple[bytes, Path]]:
+    """Each one, now taken, and where its answer goes."""
     for path in sorted((state_dir / _FOLDER).glob("*.request")):
         try:
             content = path.read_bytes()
             path.unlink()
         except OSError:  # withdrawn, or another user's: the command says so
             continue
-        try:
-            request = msgspec.msgpack.decode(content, type=Request)
-            _apply(request, models)
-        except (UserError, msgspec.DecodeError) as error:  # both come before any change
-            log.warning("A new reference is refused: %s", error)
-            answer = str(error)
-        else:
-            commit()
-            log.info("%s: replaced the reference with %s", request.model, request.source)
-            answer, replaced = "", True
-        _write(path.with_suffix(".answer"), answer.encode())
-    return replaced
+        yield content, path.with_suffix(".answer")
 
 
 def _apply(request: Request, models: Mapping[str, Model]) -> None:

@@ -34,11 +34,7 @@ class RocksTable(Table):
 
     def get_many(self, keys: list[bytes]) -> list[bytes | None]:
         pending = self.pending
-        try:
-            stored: list[bytes | None] | None = self.family.get(list(filterfalse(pending.__contains__, keys)))
-        except Exception as error:  # RocksDB's have no class of their own
-            raise folder.damaged(self._path, error) from error
-        assert stored is not None
+        stored = self.committed(list(filterfalse(pending.__contains__, keys)))
         if len(stored) == len(keys):
             return stored
         found = iter(stored)
@@ -51,6 +47,22 @@ class RocksTable(Table):
         changed = {key: value for key, value in self.pending.items() if start <= key < end}
         written = sorted((key, value) for key, value in changed.items() if value is not None)
         return heapq.merge(written, (entry for entry in self._stored(start, end) if entry[0] not in changed))
+
+    def committed(self, keys: list[bytes]) -> list[bytes | None]:
+        """The values without the pending writes."""
+        try:
+            stored: list[bytes | None] | None = self.family.get(keys)  # type: ignore[arg-type]
+        except Exception as error:  # RocksDB's have no class of their own
+            raise folder.damaged(self._path, error) from error
+        assert stored is not None
+        return stored
+
+    def clear(self, prefix: bytes) -> None:
+        """Delete every key that starts with this, at once and for good."""
+        for key in [key for key in self.pending if key.startswith(prefix)]:
+            del self.pending[key]
+        if next(self.scan_prefix(prefix), None):
+            self.family.delete_range(prefix, prefix + b"\xff" * 32)
 
     def size(self) -> int:
         return self.family.property_int_value("rocksdb.total-sst-files-size") or 0
@@ -84,8 +96,9 @@ class RocksStore(Store):
     rows: RocksTable
     meta: RocksTable
 
-    def __init__(self, path: Path, *, read_only: bool = False) -> None:
-        self.path = path
+    def __init__(self, path: Path, *, read_only: bool = False, buffer: int = 32 * _MEGABYTE) -> None:
+        """`buffer` is the bytes of writes that a table gathers in memory."""
+        self.path, self._buffer = path, buffer
         self._lock: int | None = None
         if read_only:
             self._open_for_reading()
@@ -151,10 +164,10 @@ class RocksStore(Store):
             raise folder.damaged(self.path, "its latest commits are missing")
 
     def _connect(self, access: rocksdict.AccessType, *, create: bool = False) -> None:
-        options = _options()
+        options = _options(self._buffer)
         options.create_if_missing(create)
         options.create_missing_column_families(create)
-        families = {"default": _options(), "rows": _options(hashed_keys=True)}
+        families = {"default": _options(self._buffer), "rows": _options(self._buffer, hashed_keys=True)}
         self._db = Rdict(str(self.path / "db"), options, column_families=families, access_type=access)
         self.meta = RocksTable(self._db, self.path)
         self.rows = RocksTable(self._db.get_column_family("rows"), self.path)
@@ -228,7 +241,7 @@ class RocksStore(Store):
             self._lock = None
 
 
-def _options(*, hashed_keys: bool = False) -> rocksdict.Options:
+def _options(buffer: int, *, hashed_keys: bool = False) -> rocksdict.Options:
     blocks = rocksdict.BlockBasedOptions()
     # Most lookups are for ids never seen before; the filter answers them without touching the disk.
     blocks.set_bloom_filter(10, False)
@@ -239,7 +252,7 @@ def _options(*, hashed_keys: bool = False) -> rocksdict.Options:
     options = rocksdict.Options(raw_mode=True)
     options.set_block_based_table_factory(blocks)
     options.set_compression_type(rocksdict.DBCompressionType.lz4())
-    options.set_write_buffer_size(32 * _MEGABYTE)
+    options.set_write_buffer_size(buffer)
     options.set_memtable_prefix_bloom_ratio(0.1)
     options.set_memtable_whole_key_filtering(True)
     options.set_max_total_wal_size(128 * _MEGABYTE)

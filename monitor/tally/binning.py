@@ -73,19 +73,31 @@ class Piles:
         positions = np.flatnonzero(sums != 0)
         return positions // width, positions % width, sums[positions]
 
-    def blocks(
-        self, amounts: Numbers, targets: Ints, rows: int, floors: Mapping[int, int]
-    ) -> Iterator[tuple[int, Ints, Numbers]]:
-        """For a sheet whose every row fills every column: width, buckets, and [bucket, row, column]."""
-        count, views = len(self._pile), targets.shape[1]
+    @property
+    def samples(self) -> Ints:
+        """The position of one row of each pile."""
+        rows = np.empty(len(self.times), dtype=np.int64)
+        rows[self._pile] = np.arange(len(self._pile))
+        return rows
+
+    def sums(self, amounts: Numbers) -> Numbers:
+        """[pile, column], for a sheet whose every row fills every column."""
         # Narrow integers add up faster, where no sum can outgrow them.
         kind: type[np.signedinteger] = (
             np.int32 if amounts.dtype == np.int16 and np.abs(self._signs).sum() < 1 << 16 else np.int64
         )
+        count = len(self._pile)
         members = scipy.sparse.csc_array(
             (self._signs.astype(kind), self._pile, np.arange(count + 1)), (len(self.times), count)
         )
-        sums, times = members @ amounts, self.times * SECOND
+        return np.asarray(members @ amounts)
+
+    def blocks(
+        self, amounts: Numbers, targets: Ints, rows: int, floors: Mapping[int, int]
+    ) -> Iterator[tuple[int, Ints, Numbers]]:
+        """For such a sheet: width, buckets, and [bucket, row, column]."""
+        sums, times, views = self.sums(amounts), self.times * SECOND, targets.shape[1]
+        kind = sums.dtype
         for width, floor in floors.items():
             first = int(np.searchsorted(times, floor))
             buckets, starts, place = np.unique(times[first:] // (width or 1), True, True)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from monitor.arrays import Numbers
+from monitor.arrays import Ints, Numbers
 from monitor.tally.sheet import Pace
 from monitor.times import DAY, HOUR, MINUTE, SECOND, ceil_to, floor_to
 
@@ -36,6 +36,14 @@ class LevelsState(msgspec.Struct):
 
 def width_for(window: int) -> int:
     return max((width for width in WIDTHS if width <= window * EDGE_ERROR), default=WIDTHS[0])
+
+
+def ticks(times: Ints, floors: dict[int, int]) -> Ints:
+    """Each time in seconds, rounded down to the finest bucket that is still kept for it."""
+    widths = np.full(len(times), DAY)
+    for width, floor in reversed(floors.items()):
+        widths[times >= floor] = width
+    return np.asarray(times // widths * widths // SECOND)
 
 
 @lru_cache(maxsize=64)

@@ -16,12 +16,12 @@ from monitor.ledger.records import Changes, Rows
 from monitor.state.store import Space
 from monitor.tally.binning import Piles, cells_of
 from monitor.tally.bins import Bins
-from monitor.tally.levels import Levels, LevelsState, Run, span_runs
+from monitor.tally.levels import Levels, LevelsState, Run, span_runs, ticks
 from monitor.tally.pages import Pages, Series, sums_of
 from monitor.tally.sheet import Entries, Fitted, Pace, Sheet
 from monitor.tally.sheets import sheets_for
 from monitor.tally.slices import SliceKey, SliceList, Slices
-from monitor.times import DAY, END_OF_TIME, SECOND
+from monitor.times import END_OF_TIME, SECOND
 
 ALL_VERSIONS = 0
 _REFERENCE = 0
@@ -128,8 +128,8 @@ class Tallies:
                     if shelf != ALL_VERSIONS and not sheet.by_version:
                         continue
                     if (key := (shelf, sheet.clock, sheet.pace)) not in piles:
-                        ticks = self._ticks(getattr(rows, sheet.clock)[chosen], floors)
-                        piles[key] = Piles(ticks, cell[chosen], rows.sign[chosen])
+                        times = self._ticks(getattr(rows, sheet.clock)[chosen], floors)
+                        piles[key] = Piles(times, cell[chosen], rows.sign[chosen])
                     theirs = Entries(*(None if array is None else array[chosen] for array in entries))
                     self._add(
                         sheet,
@@ -215,13 +215,9 @@ class Tallies:
                 )
 
     def _ticks(self, times: Ints, floors: dict[int, int]) -> Ints:
-        """Each time in seconds, rounded down to the finest bucket that is still kept for it."""
         self.state.earliest = min(self.state.earliest, int(times.min()))
         self.state.latest = max(self.state.latest, int(times.max()) + 1)
-        widths = np.full(len(times), DAY)
-        for width, floor in reversed(floors.items()):
-            widths[times >= floor] = width
-        return np.asarray(times // widths * widths // SECOND)
+        return ticks(times, floors)
 
     def _add(
         self,

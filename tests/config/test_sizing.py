@@ -4,7 +4,7 @@ import pytest
 
 from monitor.config import sizing
 from monitor.config.model import ModelConfig
-from monitor.engine import engine
+from monitor.engine import engine, keeper
 from monitor.export.exposition import render
 from monitor.simulate.population import model_config
 from monitor.simulate.workload import Playback, Workload, as_events
@@ -14,7 +14,7 @@ from monitor.times import DAY, MINUTE
 
 
 def test_the_mirrored_constants_are_the_engines():
-    assert (sizing.DISK_PER_RECORD, sizing.CACHE_MEMORY) == (engine.DISK_PER_RECORD, pages.CACHE_BYTES)
+    assert (sizing.DISK_PER_RECORD, sizing.CACHE_MEMORY) == (keeper.DISK_PER_RECORD, pages.CACHE_BYTES)
 
 
 @pytest.mark.parametrize("change", [{}, {"features": {}, "windows": ["1d"], "limits": {"depth": 1}}])

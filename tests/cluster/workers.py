@@ -1,0 +1,56 @@
+"""Real `gapwatch run` processes that share a cluster."""
+
+import secrets
+from concurrent.futures import ThreadPoolExecutor
+
+from monitor.config.load import load_settings
+from monitor.engine.stored import stored_model
+from tests.daemon.process import Gapwatch
+from tests.services import wait_until
+
+
+class Cluster:
+    def __init__(self, folder, config, client="kafka-python", **options):
+        terms = {"name": secrets.token_hex(4), "shards": 3, "session_timeout": "6s"} | options
+        self.config = config | {"cluster": terms, "kafka": config["kafka"] | {"client": client}}
+        self.shards = terms["shards"]
+        self._folder, self._all = folder, []
+
+    @property
+    def workers(self):
+        return [worker for worker in self._all if worker.process]
+
+    def worker(self, **changes):
+        """One that is not started yet."""
+        self._all.append(Gapwatch(self._folder / f"worker-{len(self._all)}", self.config | changes))
+        return self._all[-1]
+
+    def add(self, count=1, **changes):
+        new = [self.worker(**changes) for _ in range(count)]
+        with ThreadPoolExecutor() as pool:
+            return list(pool.map(Gapwatch.start, new))
+
+    def settle(self, workers=None, timeout=90):
+        """Wait until these workers run every shard, evenly. Returns the judge's worker first."""
+        workers = workers or self.workers
+
+        def settled():
+            metrics = [worker.wait_for(lambda _: True) for worker in workers]
+            counts = [each.total("cluster_shard_running") or 0 for each in metrics]
+            judges = [each.total("cluster_judge") for each in metrics]
+            heard = all(each.total("cluster_stale_shards") == 0 for each in metrics)
+            even = sum(counts) == self.shards and max(counts) - min(counts) <= 1
+            return even and heard and sum(judges) == 1 and workers[judges.index(1)]
+
+        judge = wait_until(settled, timeout, 0.3, f"the shards to be dealt; see {self._folder}")
+        return [judge, *(worker for worker in workers if worker is not judge)]
+
+    def close(self):
+        for worker in self._all:
+            worker.kill()
+
+
+def journal(worker, model):
+    """Its findings and references, as of the worker's last commit."""
+    with stored_model(load_settings(worker.config_file).store_dir, model) as stored:
+        return [entry for entry in stored.journal.entries() if entry["what"] != "outage"]
