@@ -67,7 +67,7 @@ class GroupMembership:
         self._refusal: UserError | None = None
         self._has_joined = False
         self._void = False  # the present stay is over, whatever its member still reports
-        self._asked_at = self._awake_at = time.monotonic()
+        self._asked_at = self._awake_at = self._probed_at = self._trusted_at = time.monotonic()
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="kafka-membership", daemon=True)
         self._thread.start()
@@ -117,6 +117,7 @@ class GroupMembership:
                     continue
             except Unreachable as failure:
                 log.debug("The group is out of reach: %s", failure)
+                self._doubt()
             except UserError as refusal:
                 with self._lock:
                     self._refusal, self._owned = refusal, NOTHING
@@ -133,22 +134,25 @@ class GroupMembership:
             return bool(partitions_of(client, self._topic, "Describe"))
 
     def _stay(self, member: Member) -> None:
-        probed_at = trusted_at = time.monotonic()
         while not self._void:
-            assigned = member.poll()
-            now = time.monotonic()
-            if assigned is not None:
+            if (assigned := member.poll()) is None:
+                self._doubt()
+            else:
                 self._has_joined, self._refusal = True, None
                 self._believe(assigned)
-                probed_at = trusted_at = now
-            elif self._owned and now - probed_at > self._session / 2:
-                # While all of Kafka is away, nobody is evicted. While it answers, a rebalance may wait one
-                # session for a dead member; a longer silence means that the group goes on without us.
-                if not cluster_answers(self._connect):
-                    trusted_at = time.monotonic()
-                elif now - trusted_at > 2 * self._session:
-                    self._believe(NOTHING)
-                probed_at = time.monotonic()
+                self._probed_at = self._trusted_at = time.monotonic()
+
+    def _doubt(self) -> None:
+        """While all of Kafka is away, nobody is evicted. While it answers, a rebalance may wait one session
+        for a dead member; a longer silence means that the group goes on without this one.
+        """
+        if self._owned and time.monotonic() - self._probed_at > self._session / 4:
+            if not cluster_answers(self._connect):
+                self._trusted_at = time.monotonic()
+            elif time.monotonic() - self._trusted_at > 2 * self._session:
+                log.warning("The group's coordinator is silent, so this worker gives up its shards")
+                self._believe(NOTHING)
+            self._probed_at = time.monotonic()
 
     def _believe(self, assigned: frozenset[int]) -> None:
         with self._lock:

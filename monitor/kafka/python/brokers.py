@@ -10,7 +10,7 @@ from kafka import errors
 from kafka.protocol.metadata import FindCoordinatorRequest, MetadataRequest
 
 from monitor.config.kafka import KafkaConfig
-from monitor.kafka.client import TIMEOUT, Partition, Unreachable, unreachable
+from monitor.kafka.client import TIMEOUT, AccessDenied, Partition, Unreachable, unreachable
 from monitor.kafka.python.client import PythonClient, _address, _by_topic
 from monitor.kafka.python.link import Link
 
@@ -43,6 +43,7 @@ class Brokers(PythonClient):
     def __init__(self, config: KafkaConfig) -> None:
         super().__init__(config, headers=False)
         self._deadline = math.inf
+        self._was_refused = False
 
     def limit(self, seconds: float) -> None:
         """Give all requests from now on this long together."""
@@ -92,4 +93,13 @@ class Brokers(PythonClient):
         return super()._link(purpose, address)
 
     def _result(self, purpose: str, address: str, response: Future[Any], timeout: float = TIMEOUT) -> Any:
-        return super()._result(purpose, address, response, min(timeout, self.remaining))
+        try:
+            result = super()._result(purpose, address, response, min(timeout, self.remaining))
+        except AccessDenied as refusal:
+            if self._was_refused:
+                raise
+            # A broker that goes down during a login looks like one that refuses it, but only once.
+            self._was_refused = True
+            raise Unreachable(str(refusal)) from None
+        self._was_refused = False
+        return result

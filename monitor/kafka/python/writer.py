@@ -38,7 +38,7 @@ class _Batch(NamedTuple):
 
 
 class PythonWriter(BaseWriter):
-    """Every request may be repeated: brokers know a batch by its sequence number, and a commit as done."""
+    """Outlasts a change of leader: a batch may be sent twice, as brokers know it by its sequence number."""
 
     def __init__(self, config: KafkaConfig, transactional_id: str) -> None:
         super().__init__(transactional_id)
@@ -101,15 +101,15 @@ class PythonWriter(BaseWriter):
             time.sleep(pause)
             pause = min(2 * pause, LONGEST_PAUSE)
 
-    def _ask_coordinator(self, request: Any) -> Any:
+    def _find_coordinator(self) -> str:
         self._coordinator = self._coordinator or self._brokers.coordinator(TRANSACTION, self._id)
-        return self._brokers.ask(self._coordinator, request)
+        return self._coordinator
 
     def _fence_others(self) -> tuple[int, int]:
         request = InitProducerIdRequest(
             transactional_id=self._id, transaction_timeout_ms=TRANSACTION_TIMEOUT * 1000, max_version=4
         )
-        response = self._ask_coordinator(request)
+        response = self._brokers.ask(self._find_coordinator(), request)
         check(response.error_code)
         return response.producer_id, response.producer_epoch
 
@@ -128,7 +128,7 @@ class PythonWriter(BaseWriter):
         )
         _check_partitions(
             (Partition(topic.name, part.partition_index), part.partition_error_code, None)
-            for topic in self._ask_coordinator(request).results_by_topic_v3_and_below
+            for topic in self._brokers.ask(self._find_coordinator(), request).results_by_topic_v3_and_below
             for part in topic.results_by_partition
         )
 
@@ -184,7 +184,13 @@ class PythonWriter(BaseWriter):
             committed=True,
             max_version=3,
         )
-        check(self._ask_coordinator(request).error_code)
+        coordinator = self._find_coordinator()
+        try:
+            response = self._brokers.ask(coordinator, request)
+        except Unreachable as failure:
+            # Not repeated: were it only delayed, it could commit the first half of the next transaction.
+            raise interrupted(self._id, failure) from None
+        check(response.error_code)
 
 
 def _check_partitions(results: Iterable[tuple[Partition, int, str | None]]) -> None:

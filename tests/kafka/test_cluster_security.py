@@ -1,0 +1,150 @@
+import base64
+import json
+import time
+import uuid
+from contextlib import ExitStack, closing
+
+import pytest
+from kafka.admin import (
+    ACL,
+    ACLOperation,
+    ACLPermissionType,
+    ACLResourcePatternType,
+    ResourcePattern,
+    ResourceType,
+)
+
+from monitor.config.kafka import KafkaConfig
+from monitor.kafka import AccessDenied, Outgoing, Partition, open_admin, open_membership, open_writer
+from tests.kafka.reading import Recorder
+from tests.services import wait_until
+from tests.services.kafka import PASSWORD, USERNAME
+
+# Each on a prefix. Read, Write and Delete imply Describe.
+MINIMAL = [
+    ("TOPIC", "CREATE"),
+    ("TOPIC", "DESCRIBE_CONFIGS"),
+    ("TOPIC", "WRITE"),
+    ("TOPIC", "READ"),
+    ("TOPIC", "DELETE"),
+    ("GROUP", "READ"),
+    ("TRANSACTIONAL_ID", "WRITE"),
+]
+
+
+@pytest.fixture
+def name():
+    """Of a user, and the prefix of its topic, group and transactional id."""
+    return f"cluster-{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture
+def secure(kafka, library):
+    def build(listener, sasl=None, **tls):
+        tls = {"ca_file": kafka.certificates.ca} | tls
+        return KafkaConfig(bootstrap_servers=kafka.address(listener), client=library, tls=tls, sasl=sasl)
+
+    return build
+
+
+@pytest.fixture
+def granted(kafka, secure, name):
+    """Call it for the config of a user who may do these things and nothing else."""
+    allow, deny = ACLPermissionType.ALLOW, ACLPermissionType.DENY
+
+    def prefix(kind):
+        return ResourcePattern(ResourceType[kind], f"{name}.", ACLResourcePatternType.PREFIXED)
+
+    def grant(rights):
+        # The test broker leaves a resource open to all until it has an ACL.
+        cluster = ResourcePattern(ResourceType.CLUSTER, "kafka-cluster")
+        acls = [
+            ACL("User:*", "*", ACLOperation.ALL, allow, cluster),
+            ACL(f"User:{name}", "*", ACLOperation.ALL, deny, cluster),
+            *(ACL("User:other", "*", ACLOperation.ALL, allow, prefix(kind)) for kind in dict(MINIMAL)),
+            *(ACL(f"User:{name}", "*", ACLOperation[what], allow, prefix(kind)) for kind, what in rights),
+        ]
+        with kafka.admin() as admin:
+            assert not admin.create_acls(acls)["failed"]
+        kafka.create_topic()  # a broker that knows it has applied the ACLs too
+        parts = [{"alg": "none"}, {"sub": name, "iat": time.time() - 60, "exp": time.time() + 3600}]
+        token = "".join(
+            base64.urlsafe_b64encode(json.dumps(p).encode()).decode().rstrip("=") + "." for p in parts
+        )
+        return secure("SASL", {"mechanism": "OAUTHBEARER", "token": token})
+
+    return grant
+
+
+def do_everything(config, name):
+    topic = f"{name}.topic"
+    with ExitStack() as stack:
+        admin = stack.enter_context(closing(open_admin(config)))
+        admin.create(topic, 1, None, {"retention.ms": "60000"})
+        assert admin.settings(topic)["retention.ms"] == "60000"
+        writer = stack.enter_context(closing(open_writer(config, f"{name}.shard")))
+        ends = writer.write([Outgoing(Partition(topic, 0), None, b"value")])
+        with Recorder(config, [topic]) as reader:
+            assert reader.until_caught_up(1).values == [b"value"]
+        admin.purge(ends)
+        member = stack.enter_context(closing(open_membership(config, f"{name}.group", topic, 6)))
+        assert wait_until(member.owned) == {0}
+
+
+def test_the_minimal_acls_are_enough(granted, name):
+    do_everything(granted(MINIMAL), name)
+
+
+@pytest.mark.parametrize("missing", MINIMAL, ids="-".join)
+def test_each_missing_acl_is_named(granted, name, missing):
+    kind, operation = (word.replace("_", " ").lower() for word in missing)
+    message = rf"to the {kind} {name}\.\w+\. Grant this user .*{operation.title().replace(' ', '')} on it"
+    with pytest.raises(AccessDenied, match=message):
+        do_everything(granted([right for right in MINIMAL if right != missing]), name)
+
+
+def test_a_topic_that_exists_needs_no_create(kafka, granted, name):
+    kafka.create_topic(f"{name}.topic", configs={"retention.ms": "60000"})
+    do_everything(granted([right for right in MINIMAL if right != ("TOPIC", "CREATE")]), name)
+
+
+def test_a_topic_that_may_not_be_seen_is_named(kafka, granted, name):
+    topic = kafka.create_topic(f"{name}.topic")
+    config = granted([right for right in MINIMAL if right[0] != "TOPIC"])
+    with (
+        closing(open_admin(config)) as admin,
+        pytest.raises(AccessDenied, match=f"{topic}.*Describe and Create"),
+    ):
+        admin.create(topic, 1, None, {})
+    with closing(open_writer(config, topic)) as writer, pytest.raises(AccessDenied, match=f"{topic}.*Write"):
+        writer.write([Outgoing(Partition(topic, 0), None, b"value")])
+    with (
+        closing(open_membership(config, topic, topic, 6)) as member,
+        pytest.raises(AccessDenied, match=f"{topic}.*Describe on"),
+    ):
+        wait_until(member.owned)
+
+
+@pytest.mark.slow
+def test_a_password_and_mutual_tls(kafka, secure, name):
+    do_everything(
+        secure("SASL", {"mechanism": "SCRAM-SHA-512", "username": USERNAME, "password": PASSWORD}), name
+    )
+    key = kafka.certificates.encrypted_client_key("sesame")
+    do_everything(
+        secure("MTLS", cert_file=kafka.certificates.client, key_file=key, key_password="sesame"), f"{name}-2"
+    )
+
+
+@pytest.mark.parametrize(
+    "hint", ["refused the login", pytest.param("TLS with Kafka", marks=pytest.mark.slow)]
+)
+def test_a_refused_login_is_reported_by_each(secure, name, hint):
+    wrong = {"mechanism": "PLAIN", "username": USERNAME, "password": "wrong"}
+    config = secure("TLS", ca_file=None) if "TLS" in hint else secure("SASL", wrong)
+    with pytest.raises(AccessDenied, match=hint):
+        open_writer(config, name)
+    with closing(open_admin(config)) as admin, pytest.raises(AccessDenied, match=hint):
+        admin.settings(name)
+    with closing(open_membership(config, name, name, 6)) as member, pytest.raises(AccessDenied, match=hint):
+        wait_until(member.owned)
