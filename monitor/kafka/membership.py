@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from typing import Protocol
 from monitor.errors import UserError
 from monitor.kafka.admin import partitions_of
 from monitor.kafka.client import AccessDenied, Client, Unreachable
-from monitor.kafka.cluster import denied
+from monitor.kafka.cluster import HEARTBEAT_INTERVAL, denied
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +69,7 @@ class GroupMembership:
         self._has_joined = False
         self._void = False  # the present stay is over, whatever its member still reports
         self._asked_at = self._awake_at = self._probed_at = self._trusted_at = time.monotonic()
+        self._deaf_until = -math.inf
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._run, name="kafka-membership", daemon=True)
         self._thread.start()
@@ -95,11 +97,13 @@ class GroupMembership:
 
     def _check_pulse(self) -> None:
         now = time.monotonic()
-        frozen = now - self._awake_at > self._session
+        if now - self._awake_at > self._session:
+            log.warning("This worker stood still for longer than its session, and gives up its shards")
+            # The member reports its old assignment until a heartbeat tells it better.
+            self._owned, self._deaf_until = NOTHING, now + 2 * HEARTBEAT_INTERVAL
         self._awake_at = now
-        if not self._void and (frozen or self._is_stuck()):
-            cause = "stood still for longer than its session" if frozen else "is stuck"
-            log.warning("This worker %s, and gives up its shards", cause)
+        if not self._void and self._is_stuck():
+            log.warning("This worker is stuck, and leaves its group")
             self._void, self._owned = True, NOTHING
 
     def _is_stuck(self) -> bool:
@@ -157,5 +161,5 @@ class GroupMembership:
     def _believe(self, assigned: frozenset[int]) -> None:
         with self._lock:
             self._check_pulse()
-            if not self._void:
+            if not self._void and time.monotonic() > self._deaf_until:
                 self._owned = assigned

@@ -85,6 +85,10 @@ def settled(*members, timeout=30):
     return wait_until(shares, timeout)
 
 
+def member_ids(admin, group):
+    return [member["member_id"] for member in admin.describe_groups([group])[group]["members"]]
+
+
 @contextmanager
 def watching(member):
     """Gives the list of the member's successive shares."""
@@ -164,15 +168,27 @@ def test_a_member_that_is_not_asked_leaves_until_it_is(join, monkeypatch):
 
 
 @pytest.mark.slow
-def test_a_member_that_is_thrown_out_learns_it_and_returns(kafka, join, topic):
-
+def test_a_member_that_is_thrown_out_owns_nothing_until_it_is_back(kafka, config, join, topic):
     member = join()
     settled(member)
-    with kafka.admin() as admin, watching(member) as seen:
-        (entry,) = admin.describe_groups([topic])[topic]["members"]
-        admin.remove_group_members(topic, [MemberToRemove(member_id=entry["member_id"])])
-        wait_until(lambda: len(seen) == 3)
-    assert seen == [SHARDS, frozenset(), SHARDS]
+    with kafka.admin() as admin:
+        (member_id,) = member_ids(admin, topic)
+        with Worker(config, topic) as worker:
+            settled(member, worker)
+        admin.remove_group_members(topic, [MemberToRemove(member_id=member_id)])
+    wait_until(lambda: not member.owned())  # the dead worker holds up the rebalance
+    settled(member)
+
+
+@pytest.mark.slow
+def test_a_member_that_is_closed_while_it_joins_leaves_too(kafka, config, join, topic):
+    with Worker(config, topic) as worker:
+        wait_until(worker.owned)
+    member = join(session=60)  # the dead worker holds up the rebalance
+    with kafka.admin() as admin:
+        wait_until(lambda: len(member_ids(admin, topic)) == 2)
+    member.close()
+    settled(join())
 
 
 @pytest.mark.slow
@@ -188,12 +204,25 @@ def test_a_client_that_fails_is_replaced(join, monkeypatch, library, caplog):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("fault", ["stop", "kill"])
-def test_shards_are_kept_through_a_restart_that_outlasts_the_session(faulty_kafka, join, fault):
+def test_a_crash_of_the_broker_moves_no_shard(faulty_kafka, join):
+    # A broker that has crashed runs the members' sessions for some seconds before it lets them in.
+    first, second = join(session=45), join(session=45)
+    before = settled(first, second)
+    with watching(first) as seen:
+        faulty_kafka.kill()
+        faulty_kafka.start()
+        after = settled(first, second, join())
+    assert seen == [before[0], after[0]]
+    assert after[0] < before[0]
+    assert after[1] < before[1]
+
+
+@pytest.mark.slow
+def test_shards_are_kept_through_a_restart_that_outlasts_the_session(faulty_kafka, join):
     first, second = join(), join()
     settled(first, second)
     with watching(first) as firsts, watching(second) as seconds:
-        getattr(faulty_kafka, fault)()
+        faulty_kafka.stop()
         time.sleep(2.5 * SESSION)
         faulty_kafka.start()
         time.sleep(2.5 * SESSION)

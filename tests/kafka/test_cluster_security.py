@@ -1,6 +1,3 @@
-import base64
-import json
-import time
 import uuid
 from contextlib import ExitStack, closing
 
@@ -12,11 +9,14 @@ from kafka.admin import (
     ACLResourcePatternType,
     ResourcePattern,
     ResourceType,
+    ScramMechanism,
+    UserScramCredentialUpsertion,
 )
 
 from monitor.config.kafka import KafkaConfig
 from monitor.kafka import AccessDenied, Outgoing, Partition, open_admin, open_membership, open_writer
 from tests.kafka.reading import Recorder
+from tests.kafka.test_security import unsigned_token
 from tests.services import wait_until
 from tests.services.kafka import PASSWORD, USERNAME
 
@@ -66,12 +66,11 @@ def granted(kafka, secure, name):
         ]
         with kafka.admin() as admin:
             assert not admin.create_acls(acls)["failed"]
-        kafka.create_topic()  # a broker that knows it has applied the ACLs too
-        parts = [{"alg": "none"}, {"sub": name, "iat": time.time() - 60, "exp": time.time() + 3600}]
-        token = "".join(
-            base64.urlsafe_b64encode(json.dumps(p).encode()).decode().rstrip("=") + "." for p in parts
-        )
-        return secure("SASL", {"mechanism": "OAUTHBEARER", "token": token})
+            admin.alter_user_scram_credentials(
+                [UserScramCredentialUpsertion(name, ScramMechanism.SCRAM_SHA_256, PASSWORD)]
+            )
+        kafka.create_topic()  # a broker that knows it has applied the rest too
+        return secure("SASL", {"mechanism": "SCRAM-SHA-256", "username": name, "password": PASSWORD})
 
     return grant
 
@@ -126,10 +125,8 @@ def test_a_topic_that_may_not_be_seen_is_named(kafka, granted, name):
 
 
 @pytest.mark.slow
-def test_a_password_and_mutual_tls(kafka, secure, name):
-    do_everything(
-        secure("SASL", {"mechanism": "SCRAM-SHA-512", "username": USERNAME, "password": PASSWORD}), name
-    )
+def test_a_token_and_mutual_tls(kafka, secure, name):
+    do_everything(secure("SASL", {"mechanism": "OAUTHBEARER", "token": unsigned_token()}), name)
     key = kafka.certificates.encrypted_client_key("sesame")
     do_everything(
         secure("MTLS", cert_file=kafka.certificates.client, key_file=key, key_password="sesame"), f"{name}-2"

@@ -1,5 +1,6 @@
 """A member of a consumer group on librdkafka's consumer."""
 
+import contextlib
 import math
 import time
 from typing import Any
@@ -13,6 +14,8 @@ from monitor.kafka.cluster import ASSIGNOR, HEARTBEAT_INTERVAL, denied
 from monitor.kafka.librdkafka.client import LibrdkafkaClient
 from monitor.kafka.librdkafka.options import connection_options
 from monitor.kafka.membership import NOTHING, STEP, check_admission, cluster_answers
+from monitor.kafka.python.brokers import Brokers
+from monitor.kafka.python.member import leave
 
 
 class LibrdkafkaMember:
@@ -58,7 +61,12 @@ class LibrdkafkaMember:
         return self._assigned
 
     def close(self) -> None:
+        member_id = self._consumer.memberid()
         self._consumer.close()
+        # librdkafka does not leave while it waits to join, and the group would then give shards to a
+        # member that is gone (seen in 2.16). So kafka-python takes one more small job.
+        with contextlib.closing(Brokers(self._config)) as brokers:
+            leave(brokers, self._group, member_id)
 
     def _note(self, error: KafkaError) -> None:
         check_admission(self._group, error.code())

@@ -9,12 +9,14 @@ from typing import Any
 from confluent_kafka import KafkaError, KafkaException, Producer
 
 from monitor.config.kafka import KafkaConfig
+from monitor.kafka import credentials
 from monitor.kafka.client import MAX_MESSAGE_BYTES, TIMEOUT, Partition, Unreachable
 from monitor.kafka.cluster import BATCH_BYTES, TRANSACTION_TIMEOUT, Outgoing, denied, interrupted, not_opened
 from monitor.kafka.librdkafka.client import LibrdkafkaClient
 from monitor.kafka.librdkafka.options import connection_options
 from monitor.kafka.writer import BaseWriter
 
+ASK_WHY_AFTER = 1.0  # seconds
 PRODUCER_OPTIONS = {
     "transaction.timeout.ms": TRANSACTION_TIMEOUT * 1000,
     "linger.ms": 5,  # a commit does not wait for it
@@ -32,13 +34,13 @@ class LibrdkafkaWriter(BaseWriter):
         super().__init__(transactional_id)
         self._known_topics: set[str] = set()
         deadline = time.monotonic() + TRANSACTION_TIMEOUT
-        # The producer waits and retries without saying why, so a client asks first.
-        with contextlib.closing(LibrdkafkaClient(config, headers=False)) as client:
-            client.describe([])
+        if config.sasl and config.sasl.token_url:
+            credentials.oauth_token(config.sasl)  # librdkafka would bury the reason for a failure
         options = connection_options(config) | PRODUCER_OPTIONS | {"transactional.id": transactional_id}
-        self._producer: Any = Producer(options)
+        self._producer: Any = None
         try:
-            self._producer.init_transactions(_until(deadline))
+            self._producer = Producer(options)
+            self._fence_others(config, deadline)
         except BaseException as failure:
             self.close()  # or it would go on trying, and one day fence the shard's rightful owner
             if isinstance(failure, KafkaException):
@@ -46,6 +48,17 @@ class LibrdkafkaWriter(BaseWriter):
                 self._check_access(error)
                 raise not_opened(transactional_id, error.code(), error.str()) from None
             raise
+
+    def _fence_others(self, config: KafkaConfig, deadline: float) -> None:
+        try:
+            self._producer.init_transactions(ASK_WHY_AFTER)
+        except KafkaException as failure:
+            if not failure.args[0].retriable():
+                raise
+            # The producer waits and retries without saying why, so a client asks.
+            with contextlib.closing(LibrdkafkaClient(config, headers=False)) as client:
+                client.describe([])
+            self._producer.init_transactions(_until(deadline))
 
     def _transact(self, records: Sequence[Outgoing]) -> dict[Partition, int]:
         deadline = time.monotonic() + TRANSACTION_TIMEOUT
@@ -56,6 +69,7 @@ class LibrdkafkaWriter(BaseWriter):
             reports.append(message)
 
         try:
+            self._producer.poll(0)  # renews a token
             self._look_up({partition.topic for partition in last} - self._known_topics, deadline)
             self._producer.begin_transaction()
             for index, (partition, key, value) in enumerate(records):

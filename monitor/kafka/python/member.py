@@ -22,6 +22,16 @@ from monitor.kafka.python.assignment import Claim, assign
 from monitor.kafka.python.brokers import GROUP, BrokerError, Brokers, Sent, check
 
 NO_GENERATION = -1
+LEAVE_TIMEOUT = 1.5  # seconds
+
+
+def leave(brokers: Brokers, group: str, member_id: str | None) -> None:
+    """If this fails, the member's session runs out instead."""
+    if member_id:
+        brokers.limit(LEAVE_TIMEOUT)
+        with contextlib.suppress(Unreachable, AccessDenied, BrokerError):
+            request = LeaveGroupRequest(group_id=group, member_id=member_id, max_version=2)
+            brokers.ask(brokers.coordinator(GROUP, group), request)
 
 
 class PythonMember:
@@ -64,10 +74,8 @@ class PythonMember:
         return None
 
     def close(self) -> None:
-        with contextlib.closing(self._brokers), contextlib.suppress(Unreachable, AccessDenied):
-            if self._coordinator and self._id:
-                request = LeaveGroupRequest(group_id=self._group, member_id=self._id, max_version=2)
-                self._brokers.receive(self._brokers.send(self._coordinator, request), timeout=1.5)
+        with contextlib.closing(self._brokers):
+            leave(self._brokers, self._group, self._id)
 
     def _heartbeat(self, coordinator: str) -> None:
         if (early := self._heartbeat_at + HEARTBEAT_INTERVAL - time.monotonic()) > 0:
