@@ -6,6 +6,7 @@ import uuid
 import confluent_kafka
 import pytest
 from kafka import TopicPartition
+from kafka.errors import CoordinatorNotAvailableError
 
 from monitor.kafka import Partition
 from tests.kafka.reading import Recorder, numbered, read_all
@@ -176,7 +177,10 @@ def test_commits_show_in_lag_tools_but_do_not_steer_reading(kafka, config):
         reader.until_caught_up().commit()
 
         def committed():
-            offsets = admin.list_group_offsets(config.group_id)[config.group_id]
+            try:
+                offsets = admin.list_group_offsets(config.group_id)[config.group_id]
+            except CoordinatorNotAvailableError:  # a new broker has yet to choose one
+                return None
             return {partition: each.offset for partition, each in offsets.items()}
 
         wait_until(lambda: committed() == {TopicPartition(topic, 0): 10})

@@ -32,6 +32,10 @@ CONSUMER_OPTIONS = {
     "fetch.wait.max.ms": 100,
     "fetch.queue.backoff.ms": 10,
     "fetch.max.bytes": 4 << 20,
+    # All partitions share one queue, and pausing one throws its part away. So the queue is short, and a
+    # response has room for several partitions, which keeps them abreast.
+    "max.partition.fetch.bytes": 512 << 10,
+    "queued.min.messages": 30_000,
     "queued.max.messages.kbytes": 16 << 10,
     "receive.message.max.bytes": MAX_MESSAGE_BYTES,
     "topic.metadata.refresh.interval.ms": 10_000,
