@@ -23,6 +23,7 @@ _MEGABYTE = 1 << 20
 VERIFIED_BYTES = 256 * _MEGABYTE
 # RocksDB holds the GIL while it takes a commit, about a millisecond for each 1,500 writes.
 ENOUGH_WRITES = 20_000
+_READ_AT_ONCE = 1000  # RocksDB's notes on many more keys would not fit the processor's cache
 _OPEN_ATTEMPTS = 20
 
 
@@ -50,11 +51,12 @@ class RocksTable(Table):
 
     def committed(self, keys: list[bytes]) -> list[bytes | None]:
         """The values without the pending writes."""
+        stored: list[bytes | None] = []
         try:
-            stored: list[bytes | None] | None = self.family.get(keys)  # type: ignore[arg-type]
+            for start in range(0, len(keys), _READ_AT_ONCE):
+                stored += self.family.get([*keys[start : start + _READ_AT_ONCE]]) or ()
         except Exception as error:  # RocksDB's have no class of their own
             raise folder.damaged(self._path, error) from error
-        assert stored is not None
         return stored
 
     def clear(self, prefix: bytes) -> None:
