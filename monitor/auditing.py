@@ -13,7 +13,6 @@ import polars as pl
 from pydantic import ValidationError
 
 from monitor.catalogue import Samples
-from monitor.config.load import explain, suggestion
 from monitor.config.model import ModelConfig
 from monitor.decode.events import REASONS, Events
 from monitor.decode.layout import fields_of, layout
@@ -221,6 +220,8 @@ def _config(**settings: Any) -> ModelConfig:
     try:
         return ModelConfig.model_validate(settings)
     except ValidationError as error:
+        from monitor.config.load import explain  # slow to load, and needed only for mistakes
+
         raise UserError(explain(error, ModelConfig)) from None
 
 
@@ -266,6 +267,8 @@ def _columns(table: Any, fields: list[str]) -> pl.DataFrame:
         if names.count(name) > 1:
             raise UserError(f"there are several columns named `{name}`")
         if (column := find_column(frame, name)) is None:
+            from monitor.config.load import suggestion
+
             raise UserError(f"there is no column `{name}`; {suggestion(name, names)}")
         found[name] = column
     return pl.DataFrame(found)
