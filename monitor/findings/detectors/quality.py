@@ -14,7 +14,6 @@ from monitor.stats.drift import column_sheets
 from monitor.stats.rates import Proportions
 from monitor.stats.reading import Reading
 from monitor.tally.bins import NumericBins
-from monitor.tally.sheet import Sheet
 
 # A rise of this much in the share of bad values is worth waking someone.
 LARGE = 0.25
@@ -30,7 +29,8 @@ def detect(look: Look) -> Iterator[Claim]:
         yield from rule(look, "data_quality", {})
         return
     groups = int((spans.slices.depth < 2).sum())
-    now, then = (_counts(reading, sheets, groups) for reading in (spans, spans.reference))
+    names = tuple(sheet.name for sheet in sheets)
+    now, then = _counts(spans, names, groups), spans.reference.derived(_counts, names, groups)
     change = Change(
         look, spans, "decisions", *(Proportions(each[0] + each[1], each[2]) for each in (now, then))
     )
@@ -63,18 +63,14 @@ def detect(look: Look) -> Iterator[Claim]:
     )
 
 
-def _counts(reading: Reading, sheets: Sequence[Sheet], groups: int) -> Floats:
+def _counts(reading: Reading, names: Sequence[str], groups: int) -> Floats:
     """[missing | unseen | all, ..., slice, column]"""
+    sheets = [reading.sheets[name] for name in names]
     layout = Histograms([sheet.width for sheet in sheets])
-    counts = np.concatenate([reading[sheet.name][..., :groups, :] for sheet in sheets], axis=-1)
-    unseen = np.zeros(counts.shape[-1], dtype=bool)
-    unseen[
-        [
-            start + bin
-            for start, sheet in zip(layout.starts, sheets, strict=True)
-            if sheet.bins
-            for bin in sheet.bins.unseen
-        ]
-    ] = True
-    missing = counts[..., layout.starts + layout.widths - 1]
-    return np.array([missing, layout.sum(counts * unseen), layout.sum(counts)], dtype=float)
+    counts = np.concatenate([reading[name][..., :groups, :] for name in names], axis=-1)
+    unseen = [sheet.bins.unseen if sheet.bins else [] for sheet in sheets]
+    chosen = [start + bin for start, bins in zip(layout.starts.tolist(), unseen, strict=True) for bin in bins]
+    strange = Histograms([len(bins) for bins in unseen]).sum(counts[..., chosen])
+    return np.array(
+        [counts[..., layout.starts + layout.widths - 1], strange, layout.sum(counts)], dtype=float
+    )

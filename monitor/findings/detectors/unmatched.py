@@ -19,7 +19,11 @@ def detect(look: Look) -> Iterator[Claim]:
     arrivals, now = look.ledger.arrivals, END_OF_TIME if look.final else look.time - ARRIVAL_STEP
     # A label may come before its prediction: by a little, or by twice the most that one has.
     leads = [
-        lead for when, counts in arrivals.items() for lead in counts if counts[lead] and when + lead < now
+        lead
+        for when, counts in arrivals.items()
+        if when < now
+        for lead in counts
+        if counts[lead] and when + lead < now
     ]
     grace = min(
         2 * lead if (lead := max(leads, default=0)) > LEADS[0] else LEADS[0], look.config.labels.horizon
@@ -31,6 +35,7 @@ def detect(look: Look) -> Iterator[Claim]:
             sum(n for lead, n in counts.items() if lead > grace and when + lead >= now),
         )
         for when, counts in sorted(arrivals.items(), reverse=True)
+        if when <= now - grace  # a replay has read far ahead
     )
     share = LatestShare(latest, now - grace, ENOUGH)
     facts = share.facts(
