@@ -1,8 +1,10 @@
 """librdkafka's consumer, steered by cursors."""
 
+import gc
 import itertools
 import threading
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from operator import itemgetter
 from typing import Any
 
@@ -48,6 +50,16 @@ UNREADABLE = (
 )
 
 
+@contextmanager
+def _no_collections() -> Iterator[None]:
+    """Messages live for one fetch and form no cycles, but so many new objects set off full collections."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
 class Fetcher:
     def __init__(self, config: KafkaConfig, headers: bool) -> None:
         group = {"group.id": config.group_id or "gapwatch"}  # required, though it joins none
@@ -56,6 +68,7 @@ class Fetcher:
         self._assigned: dict[Partition, Cursor] = {}
         self.stuck: dict[Partition, Cursor] = {}  # at an unreadable batch, until their cursors move
 
+    @_no_collections()
     def fetch(self, cursors: Mapping[Partition, Cursor], timeout: float) -> list[Fetched]:
         self.stuck = {p: cursor for p, cursor in self.stuck.items() if cursors.get(p) == cursor}
         self._assign({p: cursor for p, cursor in cursors.items() if p not in self.stuck})
