@@ -128,6 +128,7 @@ def test_members_keep_what_they_can_as_others_come_and_go(kafka, join, topic, li
     assert kafka.published(topic, group=topic) == 0
 
 
+@pytest.mark.slow
 def test_a_frozen_member_is_replaced_and_owns_nothing_when_it_wakes(config, join, topic):
     with Worker(config, topic) as worker:
         survivor = join()

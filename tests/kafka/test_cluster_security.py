@@ -1,3 +1,4 @@
+import time
 import uuid
 from contextlib import ExitStack, closing
 
@@ -14,7 +15,15 @@ from kafka.admin import (
 )
 
 from monitor.config.kafka import KafkaConfig
-from monitor.kafka import AccessDenied, Outgoing, Partition, open_admin, open_membership, open_writer
+from monitor.kafka import (
+    AccessDenied,
+    Outgoing,
+    Partition,
+    credentials,
+    open_admin,
+    open_membership,
+    open_writer,
+)
 from tests.kafka.reading import Recorder
 from tests.kafka.test_security import unsigned_token
 from tests.services import wait_until
@@ -30,6 +39,14 @@ MINIMAL = [
     ("GROUP", "READ"),
     ("TRANSACTIONAL_ID", "WRITE"),
 ]
+
+
+def set_password(kafka, user, password):
+    with kafka.admin() as admin:
+        admin.alter_user_scram_credentials(
+            [UserScramCredentialUpsertion(user, ScramMechanism.SCRAM_SHA_256, password)]
+        )
+    kafka.create_topic()  # a broker that knows this one has applied all earlier changes
 
 
 @pytest.fixture
@@ -66,10 +83,7 @@ def granted(kafka, secure, name):
         ]
         with kafka.admin() as admin:
             assert not admin.create_acls(acls)["failed"]
-            admin.alter_user_scram_credentials(
-                [UserScramCredentialUpsertion(name, ScramMechanism.SCRAM_SHA_256, PASSWORD)]
-            )
-        kafka.create_topic()  # a broker that knows it has applied the rest too
+        set_password(kafka, name, PASSWORD)
         return secure("SASL", {"mechanism": "SCRAM-SHA-256", "username": name, "password": PASSWORD})
 
     return grant
@@ -145,3 +159,37 @@ def test_a_refused_login_is_reported_by_each(secure, name, hint):
         admin.settings(name)
     with closing(open_membership(config, name, name, 6)) as member, pytest.raises(AccessDenied, match=hint):
         wait_until(member.owned)
+
+
+@pytest.mark.slow
+def test_an_idle_writer_and_a_member_use_a_new_token(faulty_kafka, secure, name, tmp_path, monkeypatch):
+    monkeypatch.setattr(credentials, "TOKEN_LIFETIME", 5)
+    topic = faulty_kafka.create_topic(partitions=2)
+    (file := tmp_path / "token").write_text(unsigned_token(lifetime=10))
+    config = secure("SASL", {"mechanism": "OAUTHBEARER", "token_file": file})
+    with ExitStack() as stack:
+        writer = stack.enter_context(closing(open_writer(config, name)))
+        member = stack.enter_context(closing(open_membership(config, name, topic, 20)))
+        wait_until(member.owned)
+        file.write_text(unsigned_token())
+        time.sleep(10)
+        faulty_kafka.restart()
+        assert writer.write([Outgoing(Partition(topic, 0), None, b"value")]) == {Partition(topic, 0): 1}
+        other = stack.enter_context(closing(open_membership(config, name, topic, 20)))
+        wait_until(lambda: len(member.owned()) == len(other.owned()) == 1)
+
+
+@pytest.mark.slow
+def test_a_member_uses_a_rotated_password(faulty_kafka, secure, name, tmp_path):
+    topic = faulty_kafka.create_topic(partitions=2)
+    (file := tmp_path / "password").write_text("old")
+    set_password(faulty_kafka, name, "old")
+    config = secure("SASL", {"mechanism": "SCRAM-SHA-256", "username": name, "password_file": file})
+    with closing(open_membership(config, name, topic, 6)) as member:
+        wait_until(member.owned)
+        set_password(faulty_kafka, name, "new")
+        faulty_kafka.restart()
+        time.sleep(2)  # in which it is refused
+        file.write_text("new")
+        with closing(open_membership(config, name, topic, 6)) as other:
+            wait_until(lambda: len(member.owned()) == len(other.owned()) == 1)
