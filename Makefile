@@ -6,7 +6,7 @@ ARGS ?=
 JOBS ?= 3
 export OPENBLAS_NUM_THREADS ?= 1
 
-.PHONY: help demo test test-slow fuzz bench bench-growth bench-findings kafka lint format generate pins test-tools
+.PHONY: help demo test test-slow fuzz bench bench-growth bench-cluster bench-findings kafka lint format generate pins test-tools
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -29,6 +29,9 @@ bench: .venv/.dev ## Measure speed beside the peers; ARGS="replay --size 100000"
 
 bench-growth: ## Measure how cost grows with waiting predictions, features, cells, models and windows
 	@$(MAKE) --no-print-directory bench ARGS="--growth $(ARGS)"
+
+bench-cluster: ## Measure a cluster's throughput, the cost of routing, and a takeover
+	@$(MAKE) --no-print-directory bench ARGS="workers rebuild resting --size 4000000 --per-second 20000 $(ARGS)"
 
 bench-findings: .venv/.dev ## Measure false findings, and how soon true ones come; about an hour
 	@$(BIN)/python -m benchmarks.findings false

@@ -39,12 +39,6 @@ def ranges(starts: Ints, lengths: Ints) -> Ints:
     return np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
 
 
-def first_places(values: pl.Series) -> Ints:
-    """For each value, the position at which it first appears."""
-    numbered = values.to_frame("value").with_row_index()
-    return numbered.select(pl.first("index").over("value")).to_series().to_numpy()
-
-
 def recode(words: pl.Series, code: Callable[[str], float], missing: float = np.nan) -> Floats:
     """Apply `code` once to each distinct word, in order of appearance."""
     distinct = words.drop_nulls().unique(maintain_order=True)

@@ -6,15 +6,16 @@ import platform
 import re
 from pathlib import Path
 
-from benchmarks.speed import growth, interfaces
+from benchmarks.speed import cluster, growth, interfaces
 from benchmarks.speed.bench import Bench
 from benchmarks.speed.tables import print_table
 
-ROWS = {row.__name__.replace("_", "-"): row for row in (*interfaces.ROWS, *growth.ROWS)}
+ROWS = {row.__name__.replace("_", "-"): row for row in (*interfaces.ROWS, *growth.ROWS, *cluster.ROWS)}
 SIZES = {
     "size": (1_000_000, "events in a stream, half of them labels; rows in a window or an audited file"),
     "per-second": (200, "the stream's predictions, in event time"),
     "waiting": (50_000_000, "predictions that wait for labels"),
+    "rebuilt": (10_000_000, "waiting predictions that a cluster's worker takes over"),
     "features": (200, "of one model"),
     "cells": (500, "combinations of two attributes"),
     "models": (50, "in one engine"),
@@ -45,7 +46,7 @@ def main():
     with Bench(options) as bench:
         if rows := [row for row in interfaces.ROWS if row in chosen]:
             print_table("Beside the peers", interfaces.HEADER, (line for row in rows for line in row(bench)))
-        for row in growth.ROWS:
+        for row in (*growth.ROWS, *cluster.ROWS):
             if row in chosen:
                 lines = row(bench)
                 print_table(row.__doc__, next(lines), lines)

@@ -99,7 +99,7 @@ def _settings(args: argparse.Namespace, folder: Path, workload: Workload) -> Set
     except ValidationError as error:
         raise UserError(explain(error, Settings)) from None
     # Variables that are meant for a real daemon must not lead the demo to its state or its broker.
-    own = {"state_dir": folder / "state", "kafka": Settings.model_fields["kafka"].default}
+    own = {"state_dir": folder / "state", "cluster": None, "kafka": Settings.model_fields["kafka"].default}
     return settings.model_copy(update=own)
 
 

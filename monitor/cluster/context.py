@@ -1,10 +1,11 @@
 """What a worker lends to the shards and the judge that run on it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from monitor.cluster.changelog import Changelog
 from monitor.cluster.charter import Charter
+from monitor.cluster.effort import Effort
 from monitor.cluster.reading import Reading
 from monitor.cluster.replica import Replica
 from monitor.cluster.tenure import Tenure
@@ -26,6 +27,7 @@ class Context:
     dead_letters: DeadLetters | None
     clock: Clock
     tick: Callable[[], None]
+    effort: Effort = field(default_factory=Effort)
 
     def claim(self, changelog: Changelog) -> Tenure:
         name = self.topics.writer_of(changelog.partition)

@@ -79,13 +79,10 @@ class Crew:
         for shard in self.shards:
             shard.commit()
 
-    def serve_requests(self) -> bool:
-        with self._guarding(JUDGE):
-            return bool(self.judge and self.judge.serve_requests())
-        return False
-
-    def housekeep(self) -> bool:
-        return any([task.housekeep() for task in self._tasks.values()])  # noqa: C419 (each gets its turn)
+    def housekeep(self) -> None:
+        """Each does it in its next step. Right now it may be committing."""
+        for task in self._tasks.values():
+            task.is_untidy = True
 
     def close(self) -> None:
         """A transaction that is left open would hold up its readers until another worker takes over."""

@@ -1,6 +1,5 @@
 """The second step: one model's ledger for the ids of one shard. What changes goes to the judge."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import get_args
 
@@ -8,26 +7,22 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from monitor.arrays import Ints, Numbers, first_places, run_starts
+from monitor.arrays import Numbers
 from monitor.cluster.coverage import Coverage, Reporting
 from monitor.cluster.messages import Share, Tables
 from monitor.cluster.outbox import Outbox
-from monitor.cluster.reports import by_checksum
+from monitor.cluster.reports import Counts, by_checksum
 from monitor.config.events import Role, Stream
 from monitor.decode.events import Events
 from monitor.engine.joining import Joining
 from monitor.engine.model import Model
+from monitor.engine.schedule import minutes_of
 from monitor.ledger.cabinets import HashedCabinet
-from monitor.ledger.codebook import Batch
 from monitor.ledger.hashing import DIGEST
-from monitor.ledger.ledger import LedgerState
+from monitor.ledger.ledger import Effect, LedgerState
 from monitor.ledger.records import Changes
 from monitor.ledger.versions import spans_of
 from monitor.state.store import Space, Table
-from monitor.times import MINUTE
-
-# An id's events of more minutes than this, in one batch, are reported as if they came with the last.
-MOST_ROUNDS = 64
 
 
 class RoutedCabinet(HashedCabinet):
@@ -87,21 +82,11 @@ class Joiner(Joining):
         batches = [Events(stream, tables[stream]) for stream in get_args(Stream) if stream in tables]
         batch, _ = self.codebook.write(batches, inline_labels=self.inline_labels)
         batch.records["shelf"] = by_checksum(batch.records["shelf"], batch.records["version"])
-        usable = self._usable_predictions(tables)
-        due = np.minimum(batch.due, self.now)
-        for places in _rounds(batch, due):
-            update = self.ledger.prepare(batch.take(places) if len(places) < len(due) else batch)
-            overflow = self.ledger.file(update)
-            dues = np.zeros(len(update.keys), dtype=np.int64)
-            np.maximum.at(dues, update.owners, due[places])
-            self.outbox.schedule(update.changes, dues)
-            self.outbox.add(update.changes, dues, self._bins)
-            if self._plan.reference.state.learning and len(update.fresh_places):
-                held = usable[places[update.fresh_places]].drop("twin", strict=False)
-                held = held.with_columns(id=0, due=dues[update.owners[update.fresh_places]])
-                self.outbox.tables.append({"held": held})
-            if overflow is not None:
-                self._tally(overflow)
+        effect = self.ledger.take_in(batch)
+        self.outbox.count(0, Counts(minutes=minutes_of(effect.changes)))
+        self._tally(effect.changes)
+        if "predictions" in tables:
+            self._describe(tables["predictions"], effect)
 
     def fill(self) -> None:
         """Send the next part of the ledger, for the sheets that are new."""
@@ -110,7 +95,7 @@ class Joiner(Joining):
             keys, records, counts = page
             rows = self.ledger.view(records, counts).rows
             changes = replace(Changes.adding(rows), fresh=rows.take(np.arange(0)))
-            self.outbox.add(changes, np.zeros(len(keys), dtype=np.int64), None)
+            self.outbox.add(changes, 0, None)
             own.filled_to, self._is_sending_ledger = keys[-1].tobytes(), True
         elif own.filling and not self._is_sending_ledger:
             own.covers, own.filling = own.filling, None
@@ -122,7 +107,7 @@ class Joiner(Joining):
         kept = {"queue_entries": state.queue_entries, "latest": state.latest, "records": state.records}
         blank = LedgerState(**kept, complete_since=state.complete_since)  # type: ignore[arg-type]
         if state != blank or news.records:
-            self.outbox.count(0, ledger=news)
+            self.outbox.count(0, Counts(ledger=news))
         self.ledger.state = self.state.ledger = blank
         self._records = state.records
         seen = frozenset(each.name for each in self.codebook.attributes if each.on_predictions)
@@ -134,37 +119,20 @@ class Joiner(Joining):
         # Arrivals are not forgotten here: each report takes them all.
         return self.expire(self.now - self.config.labels.horizon, "horizon")
 
-    @property
-    def _bins(self) -> Model | None:
-        return None if self._plan.reference.state.learning else self._plan
-
     def _tally(self, changes: Changes) -> None:
-        owners = max(int(rows.owner.max(initial=0)) for rows in (changes.predicted, changes.labelled))
-        self.outbox.add(changes, np.full(owners + 1, self.now), self._bins)
+        self.outbox.add(changes, self.now, None if self._plan.reference.state.learning else self._plan)
 
-    def _usable_predictions(self, tables: Tables) -> pl.DataFrame:
-        """The events of the batch's first records. Their versions are reported on the way."""
-        frame = tables.get("predictions", pl.DataFrame())
-        if frame.height and (self._plan.reference.state.learning or "version" in frame.columns):
-            frame = frame.filter(
-                ~self.codebook.unknown_classes(Events("predictions", frame), inline_labels=False)
-            )
-        if "version" in frame.columns:
-            spans = spans_of(frame.select("version", first="time", last="time"))
+    def _describe(self, predictions: pl.DataFrame, effect: Effect) -> None:
+        """Report their versions and, while bins are being learnt, the new ones whole."""
+        is_learning = bool(self._plan.reference.state.learning and len(effect.fresh))
+        if not is_learning and "version" not in predictions.columns:
+            return
+        # These are the batch's first records.
+        unknown = self.codebook.unknown_classes(Events("predictions", predictions), inline_labels=False)
+        usable = predictions.filter(~unknown)
+        if "version" in usable.columns:
+            spans = spans_of(usable.select("version", first="time", last="time"))
             self.outbox.tables.append({"versions": spans.with_columns(due=pl.col("first").clip(0, self.now))})
-        return frame
-
-
-def _rounds(batch: Batch, due: Ints) -> Iterator[Ints]:
-    """The batch in parts, in each of which an id's records are of one minute.
-
-    A look must not see a correction that came after it, and only the judge knows when the looks are.
-    """
-    minutes, rounds = due // MINUTE, np.zeros(len(due), dtype=np.int64)
-    if len(due) and minutes.min() < minutes.max():
-        owners = first_places(batch.ids)
-        order = np.lexsort([minutes, owners])
-        steps = np.cumsum(run_starts(owners[order], minutes[order]))
-        rounds[order] = steps - np.maximum.accumulate(np.where(run_starts(owners[order]), steps, 0))
-    rounds = np.minimum(rounds, MOST_ROUNDS)
-    return (np.flatnonzero(rounds == number) for number in range(rounds.max(initial=-1) + 1))
+        if is_learning:
+            held, due = usable[effect.fresh], np.minimum(effect.changes.fresh.due, self.now)
+            self.outbox.tables.append({"held": held.drop("twin", strict=False).with_columns(id=0, due=due)})

@@ -35,7 +35,7 @@ class Judge:
     def __init__(self, context: Context) -> None:
         self._context, self._store = context, context.replica.changelog.store
         self.tenure = context.claim(context.replica.changelog)
-        self.is_running = False
+        self.is_running = self.is_untidy = False
         self.used: dict[Partition, int] = {}
         pause = context.settings.evaluate_every / SECOND / COMMITS_PER_EVALUATION
         self._pause, self._commit_at = min(max(pause, SHORTEST_PAUSE), LONGEST_PAUSE), 0.0
@@ -43,11 +43,17 @@ class Judge:
 
     def step(self) -> bool:
         """Do what has become possible. Nothing is ever left over."""
-        if not self._is_free():
-            return False
+        with self._context.effort.on("judge"):
+            if self._is_free():
+                self._work()
+        return False
+
+    def _work(self) -> None:
         if not self.is_running:
             self._start()
+        serve_requests(self._store.path, self.engine.models, self._commit_and_wait)
         numbers = [model.tallies.state.numbers for model in self._models.values()]
+        self.is_untidy = self.is_untidy and self.engine.housekeep(_NO_LIMIT)
         self._merge()
         if self._inbox.revision > self.state.revision < self._context.charter.revision:
             self._adopt()
@@ -55,22 +61,10 @@ class Judge:
         is_news = numbers != [model.tallies.state.numbers for model in self._models.values()]
         if is_news or time.monotonic() >= self._commit_at:
             self._commit()
-        return False
 
     def observe(self, samples: Sequence[Samples]) -> None:
         """They are noted at the next commit: the store must not change during one."""
         self._samples = samples
-
-    def serve_requests(self) -> bool:
-        def commit() -> None:
-            self._note_incomplete()
-            self._commit()
-            self._is_free(patience=None)
-
-        return self._is_free() and serve_requests(self._store.path, self.engine.models, commit)
-
-    def housekeep(self) -> bool:
-        return self.is_running and not self.tenure.is_writing and self.engine.housekeep(_NO_LIMIT)
 
     def close(self) -> None:
         self.tenure.close()
@@ -143,6 +137,11 @@ class Judge:
         self._open()
         self._commit_at = 0
         log.info("The cluster runs revision %d of its config", state.revision)
+
+    def _commit_and_wait(self) -> None:
+        self._note_incomplete()
+        self._commit()
+        self._is_free(patience=None)
 
     def _commit(self) -> None:
         now, state = self._context.clock.now(), self.state

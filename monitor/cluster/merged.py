@@ -1,18 +1,18 @@
 """A model whose ledger is in the shards. From their reports on, it is a model like any other."""
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
 import msgspec
 import polars as pl
 
+from monitor.arrays import add_counts
 from monitor.cluster.coverage import Coverage, Reporting
 from monitor.cluster.messages import Share, Tables, pack, split, together, unpack
 from monitor.cluster.reports import SOURCES, Counts, changes_of, sums_of
 from monitor.decode.events import FEATURE, Events
-from monitor.engine.model import LOOKS_AT_ONCE, Model
+from monitor.engine.model import Model
 from monitor.engine.schedule import Minutes
-from monitor.ledger.ledger import LedgerState
 from monitor.ledger.records import Changes
 from monitor.ledger.versions import spans_of
 from monitor.tally.tallies import Part
@@ -26,7 +26,6 @@ class Merged(Model):
         self._shards: list[Coverage] = []
         self._kept = self._space.within(b"kept")
         self._kept_count = sum(1 for _ in self._kept.scan())
-        self.reference.filed = _Filing(self.ledger.state, self._kept_changes, self.is_tallied)
 
     def is_tallied(self) -> bool:
         """Whether every shard has sent what its ledger holds for every sheet."""
@@ -45,17 +44,15 @@ class Merged(Model):
         for share in shares:
             alike.setdefault(Reporting(share.facts.covers, share.facts.filling), []).append(share.tables)
         rest = {facts: together(tables) for facts, tables in alike.items()}
-        for tables in rest.values():
-            self._count(tables.pop("counts", None))
-        until = max(until, self.now)
-        looks = self.state.schedule.after(_minutes(rest.values()), self.now, until)[1]
-        for count, end in enumerate([*looks, None], 1):
-            # A look sees nothing that was due at its time or later.
-            parts = {it: split(tables, end - 1 if end else END_OF_TIME) for it, tables in rest.items()}
-            rest = {facts: part[1] for facts, part in parts.items()}
-            self._step({facts: part[0] for facts, part in parts.items()}, end or until)
-            if count % LOOKS_AT_ONCE == 0:
-                self.tallies.prune()
+        minutes = self._count([tables.pop("counts") for tables in rest.values() if "counts" in tables])
+
+        def tally(before: int) -> None:
+            due = {}
+            for facts, tables in rest.items():
+                due[facts], rest[facts] = split(tables, before - 1)
+            self._add_all(due)
+
+        self._move_on(minutes, until, tally)
 
     def look(self, time: int, **how: bool) -> None:
         """No finding opens or closes on tallies that lack a shard's rows."""
@@ -73,16 +70,15 @@ class Merged(Model):
     def _era(self) -> tuple[int, int]:
         return self._revision, self.reference.state.generation
 
-    def _step(self, due: dict[Reporting, Tables], until: int) -> None:
+    def _add_all(self, due: dict[Reporting, Tables]) -> None:
         both = together({it: t[it] for it in ("versions", "held") if it in t} for t in due.values())
         if "versions" in both:
             self.codebook.versions.see(spans_of(both["versions"]))
         if "held" in both and self.reference.state.learning:
             held = Events("predictions", both["held"])
             self.reference.hold(self.codebook.write([held], inline_labels=False)[0])
-        with self._moving_on(_minutes(due.values()), until):
-            for facts, tables in due.items():
-                self._add(facts, tables)
+        for facts, tables in due.items():
+            self._add(facts, tables)
 
     def _add(self, facts: Reporting, tables: Tables) -> None:
         if facts.covers.kept_in == self._era and not facts.filling:
@@ -98,13 +94,17 @@ class Merged(Model):
         self.tallies.add(changes, facts.parts(self, parts, reference=False))
         self.reference.add(changes, facts.parts(self, parts, reference=True))
 
-    def _count(self, table: pl.DataFrame | None) -> None:
-        for packed in () if table is None else table["counts"]:
+    def _count(self, tables: list[pl.DataFrame]) -> Minutes:
+        minutes: Minutes = {}, {}
+        for packed in (packed for table in tables for packed in table["counts"]):
             counts = msgspec.msgpack.decode(packed, type=Counts)
             if counts.intake:
                 self.state.intake.add(counts.intake)
             if counts.ledger:
                 self.ledger.state.add(counts.ledger)
+            for total, more in zip(minutes, counts.minutes or ({}, {}), strict=True):
+                add_counts(total, more)
+        return minutes
 
     def _keep(self, tables: Tables) -> None:
         """Until there are bins, for the sheets that need them."""
@@ -114,21 +114,6 @@ class Merged(Model):
             plain = {source: it.drop(pl.selectors.starts_with(FEATURE)) for source, it in rows.items()}
             self._kept.table.put(self._kept.key(*self._era, self._kept_count), pack(plain))
 
-    def _kept_changes(self) -> Iterator[Changes]:
+    def _filed(self) -> Iterator[Changes]:
         kept = self._kept.between(self._era, (*self._era, END_OF_TIME))
         yield changes_of(together(unpack(packed, Tables) for _, packed in kept), self.codebook)
-
-
-class _Filing(NamedTuple):
-    state: LedgerState
-    everything: Callable[[], Iterator[Changes]]
-    is_tallied: Callable[[], bool]
-
-
-def _minutes(parts: Iterable[Tables]) -> Minutes:
-    minutes: Minutes = {}, {}
-    for tables in parts:
-        if "minutes" in tables:
-            for side, minute, count in tables["minutes"].select("side", "minute", "count").rows():
-                minutes[side][minute] = minutes[side].get(minute, 0) + count
-    return minutes

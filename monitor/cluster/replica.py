@@ -37,7 +37,9 @@ class Replica:
         self.changelog = Changelog(store, partition)
         self._min_count = min_count
         self.state, self.offset = JudgeState(), 0
-        self.engine = Engine.as_stored(store, ())
+        # On the judge's worker too, only what is committed is served: the rest may yet be taken back.
+        self._store = store.as_committed()
+        self.engine = Engine.as_stored(self._store, ())
         self.refresh()
 
     @property
@@ -46,8 +48,8 @@ class Replica:
         return self.changelog.position.is_whole
 
     def refresh(self) -> None:
-        """Call it after each commit, while the store has no pending writes."""
+        """Call it after each commit."""
         if self.is_whole:
-            store = self.changelog.store
+            store = self._store
             self.state, self.offset = JudgeState.stored(store), self.changelog.position.offset
             self.engine = Engine.as_stored(store, self.state.models, min_count=self._min_count)

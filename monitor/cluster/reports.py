@@ -2,10 +2,9 @@
 
 fresh, predicted, labelled   the rows of `Changes`, where they are few or the bins are still being learnt
 sums                         in their place, what they add to each sheet, by time bucket and cell
-minutes                      how many predictions and labels each minute gained, for the schedule of looks
 versions                     when each version was seen
 held                         the events from which bins are to be learnt
-counts                       counters of the intake and of the ledger
+counts                       counters of the intake and of the ledger, and events by minute for the looks
 """
 
 from collections.abc import Iterator
@@ -20,6 +19,7 @@ from monitor.arrays import Ints, Numbers
 from monitor.cluster.messages import Tables
 from monitor.decode.events import FEATURE, GROUP
 from monitor.engine.model import Model
+from monitor.engine.schedule import Minutes
 from monitor.ledger.codebook import Codebook
 from monitor.ledger.intake import Intake
 from monitor.ledger.join import plain_rows
@@ -31,13 +31,14 @@ from monitor.tally.levels import ticks
 from monitor.tally.sheet import Entries, Sheet
 
 SOURCES = [each.name for each in fields(Changes)]
-_PLAIN = [each.name for each in fields(Rows) if each.name not in ("groups", "owner", "features", "binned")]
+_PLAIN = [each.name for each in fields(Rows) if each.name not in ("groups", "features", "binned")]
 _PLACING = ["made", "known", "shelf"]
 
 
 class Counts(msgspec.Struct):
     intake: Intake | None = None
     ledger: LedgerState | None = None
+    minutes: Minutes | None = None
 
 
 def by_checksum(shelves: Numbers, checksums: Numbers) -> Numbers:
@@ -45,46 +46,39 @@ def by_checksum(shelves: Numbers, checksums: Numbers) -> Numbers:
     return np.asarray(shelves & SHADOW | checksums & (SHADOW - 1))
 
 
-def row_tables(changes: Changes, dues: Ints, codebook: Codebook) -> Tables:
-    """`dues` are by the rows' owner."""
-    sources: dict[str, Rows] = {source: getattr(changes, source) for source in SOURCES}
-    return {
-        source: _table(rows, _PLAIN, codebook).with_columns(*rows.features, due=dues[rows.owner])
-        for source, rows in sources.items()
-        if len(rows)
-    }
+def row_tables(changes: Changes, codebook: Codebook) -> Tables:
+    sources = zip(SOURCES, changes, strict=True)
+    return {name: _table(rows, _PLAIN, codebook).hstack(rows.features) for name, rows in sources if len(rows)}
 
 
 def changes_of(tables: Tables, codebook: Codebook) -> Changes:
     return Changes(*(_rows(tables.get(source), codebook) for source in SOURCES))
 
 
-def sum_table(changes: Changes, due: int, plan: Model, codebook: Codebook) -> pl.DataFrame:
+def sum_tables(changes: Changes, due: int, plan: Model, codebook: Codebook) -> Iterator[Tables]:
+    for source, rows in zip(SOURCES, changes, strict=True):
+        if len(rows) and (sheets := [it for it in plan.tallies.sheets.values() if it.source == source]):
+            yield {"sums": _sums(rows, sheets, plan, codebook).with_columns(due=pl.lit(due, pl.Int64))}
+
+
+def _sums(rows: Rows, sheets: list[Sheet], plan: Model, codebook: Codebook) -> pl.DataFrame:
     """Rows of one pile share all that decides where they are tallied, so any of them can stand for it."""
     edges = sorted({edge for span in plan.reference.state.spans.values() for edge in span})
-    tables = []
-    for source in SOURCES:
-        rows: Rows = getattr(changes, source)
-        if not len(rows):
-            continue
-        cell = cells_of(
-            np.column_stack([rows.shelf, rows.groups, np.searchsorted(edges, rows.made, "right")])
-        )[1]
-        piled: dict[object, tuple[Piles, Ints]] = {}
-        sums = []
-        for sheet in (sheet for sheet in plan.tallies.sheets.values() if sheet.source == source):
-            if (key := (sheet.clock, sheet.pace)) not in piled:
-                times = ticks(getattr(rows, sheet.clock), plan.tallies.levels.floors(sheet.pace))
-                piled[key] = (piles := Piles(times, cell, rows.sign)), piles.samples
-            piles, samples = piled[key]
-            pile, columns, amounts = _added_up(piles, sheet.entries(rows), sheet.width)
-            number = np.full(len(pile), plan.tallies.state.sheets[sheet.name].number)
-            sums.append((samples[pile], number, columns, amounts))
-        places, numbers, columns, amounts = map(np.concatenate, zip(*sums, strict=True))
-        standing, place = np.unique(places, return_inverse=True)
-        table = _table(replace(rows, features=pl.DataFrame()).take(standing), _PLACING, codebook)[place]
-        tables.append(table.with_columns(sheet=numbers, column=columns, amount=amounts))
-    return pl.concat(tables).with_columns(due=pl.lit(due, pl.Int64))
+    _, cell = cells_of(np.column_stack([rows.shelf, rows.groups, np.searchsorted(edges, rows.made, "right")]))
+    piled: dict[object, tuple[Piles, Ints]] = {}
+    sums = []
+    for sheet in sheets:
+        if (key := (sheet.clock, sheet.pace)) not in piled:
+            times = ticks(getattr(rows, sheet.clock), plan.tallies.levels.floors(sheet.pace))
+            piled[key] = (piles := Piles(times, cell, rows.sign)), piles.samples
+        piles, samples = piled[key]
+        pile, columns, amounts = _added_up(piles, sheet.entries(rows), sheet.width)
+        number = np.full(len(pile), plan.tallies.state.sheets[sheet.name].number)
+        sums.append((samples[pile], number, columns, amounts))
+    places, numbers, columns, amounts = map(np.concatenate, zip(*sums, strict=True))
+    standing, place = np.unique(places, return_inverse=True)
+    table = _table(replace(rows, features=pl.DataFrame()).take(standing), _PLACING, codebook)
+    return table[place].with_columns(sheet=numbers, column=columns, amount=amounts)
 
 
 def sums_of(table: pl.DataFrame, model: Model) -> Iterator[tuple[Sheet, Changes]]:

@@ -11,6 +11,7 @@ import polars as pl
 from monitor.arrays import Ints, Mask, Numbers
 from monitor.cluster.joiner import Joiner
 from monitor.cluster.messages import Tables, together
+from monitor.cluster.reports import Counts
 from monitor.config.events import Role, Stream, for_role
 from monitor.decode.events import Events
 from monitor.ledger.codebook import people
@@ -67,7 +68,7 @@ class Router:
         intake = Intake()
         intake.count(batches, unknown, until)
         # Once the judge's time is past this, it has all of these events.
-        self._joiner.outbox.count(until + 1, intake)
+        self._joiner.outbox.count(until + 1, Counts(intake))
         return bool(unknown)
 
     def unknown_classes(self, events: Events) -> Mask:

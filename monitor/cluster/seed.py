@@ -84,6 +84,7 @@ def seed(settings: Settings, progress: Callable[[int], None]) -> None:
             writer = stack.enter_context(closing(open_writer(settings.kafka, name)))
             return _Upload(stack.enter_context(closing(RocksStore(scratch / name))), partition, writer)
 
+        saved = engine.checkpoint or {}
         revision = settings.cluster.revision
         offset = _send_merged(engine, store, upload(topics.merged()), revision)
         uploads = [upload(topics.ledgers(number)) for number in range(shards)]
@@ -92,7 +93,7 @@ def seed(settings: Settings, progress: Callable[[int], None]) -> None:
             _send_halves(model, store, uploads, founding)
         for number, each in enumerate(uploads):
             state = ShardState(
-                revision, revision, offset, _offsets(engine.checkpoint["offsets"], founding, number)
+                revision, revision, offset, _offsets(saved.get("offsets", {}), founding, number)
             )
             for name, model in engine.models.items():
                 state.times[name], state.joiners[name] = model.now, JoinerState(Coverage.of(model))
@@ -115,7 +116,7 @@ def _engine(store: RocksStore, settings: Settings) -> Engine:
 def _send_merged(engine: Engine, store: RocksStore, upload: _Upload, revision: int) -> int:
     shards_own = (DAEMON, *(engine.space(name).within(b"queue").prefix for name in engine.state.models))
     upload.put(entry for entry in store.meta.scan_prefix(b"") if not entry[0].startswith(shards_own))
-    losses = Gaps(engine.checkpoint).checkpoint()
+    losses = Gaps(engine.checkpoint or {}).checkpoint()
     Keeper(upload.store).stage(JudgeState(revision, list(engine.models), losses=losses))
     return upload.flush()
 

@@ -31,6 +31,8 @@ from monitor.times import END_OF_TIME
 
 # Seconds between commits while other shards wait for them.
 HURRIED = 0.2
+# Enough to keep up with what a step takes in.
+EXPIRIES_A_STEP = 4
 
 
 class ShardState(msgspec.Struct):
@@ -58,6 +60,7 @@ class Shard:
         self.tenure = context.claim(self._changelog)
         self._running: _Running | None = None
         self._committed_at = 0.0
+        self.is_untidy = False  # set it to have the next steps do the expiry
         # The routed records before this offset are in a commit, and will never be read again.
         self.used: dict[Partition, int] = {}
 
@@ -71,13 +74,16 @@ class Shard:
 
     def poll(self) -> None:
         if self._running and self._running.inflow and not self.tenure.is_writing:
-            self._running.inflow.poll()
+            with self._context.effort.on("decode"):
+                self._running.inflow.poll()
 
     def step(self) -> bool:
         """Do what has become possible. True if more is."""
-        restoring, was_writing = self._changelog.catch_up(), self.tenure.is_writing
-        if not self.tenure.is_free():
-            return restoring
+        was_writing = self.tenure.is_writing
+        with self._context.effort.on("store"):
+            restoring = self._changelog.catch_up()
+            if not self.tenure.is_free():
+                return restoring
         if self._running is None:
             self._running = _Running.if_possible(self.number, self.store, self._context)
             if self._running is None:
@@ -85,7 +91,8 @@ class Shard:
         running = self._running
         if was_writing:
             self.used = running.committed()
-        more = running.step()
+        self.is_untidy = self.is_untidy and running.housekeep()
+        more = running.step() or self.is_untidy
         if self.store.wants_commit or (
             running.is_awaited and time.monotonic() - self._committed_at >= HURRIED
         ):
@@ -94,11 +101,10 @@ class Shard:
 
     def commit(self) -> None:
         if self._running and not self.tenure.is_writing:
-            self.tenure.commit(self._running.stage(), self._running.arrivals())
+            messages = self._running.stage()
+            with self._context.effort.on("store"):
+                self.tenure.commit(messages, self._running.arrivals())
             self._committed_at = time.monotonic()
-
-    def housekeep(self) -> bool:
-        return bool(self._running and not self.tenure.is_writing and self._running.housekeep())
 
     def close(self) -> None:
         self.tenure.close()
@@ -147,33 +153,28 @@ class _Running:
 
     def step(self) -> bool:
         if self.inflow:
-            self._gaps += self.inflow.take_gaps()
-            self.inflow.feed(self._must_wait)
-        if filling := [joiner for joiner in self._keeper.models.values() if joiner.is_filling]:
-            for joiner in filling:
-                joiner.fill()
-        elif not self._is_resting:
-            self._join()
+            with self._context.effort.on("route"):
+                self._gaps += self.inflow.take_gaps()
+                self.inflow.feed(self._must_wait)
+        with self._context.effort.on("join"):
+            if filling := [joiner for joiner in self._keeper.models.values() if joiner.is_filling]:
+                for joiner in filling:
+                    joiner.fill()
+            elif not self._is_resting:
+                self._join()
         return bool(self.inflow and self.inflow.intake.more_due)
 
     def stage(self) -> list[Outgoing]:
         """The messages to send. What they leave behind is then among the store's pending writes."""
-        state, topics, shards = self._state, self._context.topics, self._context.charter.shards
-        parcels: list[Message[Routing]] = [Message(self._number, state.routed) for _ in range(shards)]
-        for lane in self.inflow.intake.lanes if self.inflow else ():
-            for name in lane.models:
-                router = self._routers[name]
-                state.times[name], facts = router.now, router.routing()
-                for parcel, tables in zip(parcels, router.deal(shards), strict=True):
-                    parcel.shares[name] = Share(router.now or lane.complete, facts, tables)
-        if self.inflow:
-            state.offsets = self.inflow.intake.checkpoint()
-        shares = {name: joiner.report() for name, joiner in self._keeper.models.items()}
-        report = Message(self._number, max(state.joined, self._revision), shares, self._gaps)
-        self._gaps, state.inbox = [], self._inbox.bookmark()
-        self._keeper.stage(state)
-        routed = [record for n, it in enumerate(parcels) for record in addressed(it, topics.routed(n))]
-        return [*routed, *addressed(report, topics.reports())]
+        state = self._state
+        with self._context.effort.on("route"):
+            parcels = self._parcels()
+        with self._context.effort.on("join"):
+            shares = {name: joiner.report() for name, joiner in self._keeper.models.items()}
+            report = Message(self._number, max(state.joined, self._revision), shares, self._gaps)
+            self._gaps, state.inbox = [], self._inbox.bookmark()
+            self._keeper.stage(state)
+            return [*parcels, *addressed(report, self._context.topics.reports())]
 
     def arrivals(self) -> dict[bytes, tuple[int, int]]:
         """For each model, the earliest and the latest that the ledger holds."""
@@ -190,7 +191,8 @@ class _Running:
     def housekeep(self) -> bool:
         if self._is_resting or any(joiner.is_filling for joiner in self._keeper.models.values()):
             return False
-        return self._keeper.housekeep(self._context.settings.max_state_size // self._context.charter.shards)
+        budget = self._context.settings.max_state_size // self._context.charter.shards
+        return all(self._keeper.housekeep(budget) for _ in range(EXPIRIES_A_STEP))
 
     def close(self) -> None:
         self._inbox.close()
@@ -203,6 +205,20 @@ class _Running:
 
     def _must_wait(self, lane: Lane) -> bool:
         return any(self._routers[name].is_far_ahead for name in lane.models)
+
+    def _parcels(self) -> list[Outgoing]:
+        """One for every shard, as each must learn how far this router has got."""
+        state, shards = self._state, self._context.charter.shards
+        parcels: list[Message[Routing]] = [Message(self._number, state.routed) for _ in range(shards)]
+        if self.inflow:
+            state.offsets = self.inflow.intake.checkpoint()
+            complete = {name: lane.complete for lane in self.inflow.intake.lanes for name in lane.models}
+            for name, router in self._routers.items():
+                state.times[name], facts = router.now, router.routing()
+                for parcel, tables in zip(parcels, router.deal(shards), strict=True):
+                    parcel.shares[name] = Share(router.now or complete[name], facts, tables)
+        routed = self._context.topics.routed
+        return [record for to, parcel in enumerate(parcels) for record in addressed(parcel, routed(to))]
 
     def _join(self) -> None:
         new, gaps = self._inbox.read()

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 
 from monitor.catalogue import Samples
 from monitor.cluster import health as cluster_health
@@ -14,7 +15,7 @@ from monitor.cluster.context import Context
 from monitor.cluster.crew import Crew
 from monitor.cluster.judge import Judge
 from monitor.cluster.reading import Reading, Tail
-from monitor.cluster.replica import JudgeState, Replica
+from monitor.cluster.replica import Replica
 from monitor.cluster.topics import Topics
 from monitor.config.settings import Settings
 from monitor.daemon import health
@@ -38,6 +39,19 @@ log = logging.getLogger(__name__)
 
 # Seconds that a poll waits: with nothing to do, and for a commit.
 IDLE_POLL, SHORT_POLL = 0.25, 0.02
+# A file that marks a state directory as one that a cluster's worker has used.
+JOINED = "JOINED"
+
+
+def check_not_left(state_dir: Path) -> None:
+    """A single worker would go on from the state that it had before the cluster, or from none."""
+    for mark in state_dir.glob(f"cluster-*/{JOINED}"):
+        name = mark.parent.name.removeprefix("cluster-")
+        raise UserError(
+            f"{state_dir} was last used by a worker of the cluster {name}, whose state is in Kafka. Keep "
+            f"`cluster: {{name: {name}}}`, for which one worker is enough. To do without that state, "
+            f"delete {mark.parent}."
+        )
 
 
 class Worker:
@@ -105,22 +119,29 @@ class Worker:
             self._crew.commit()
 
     def serve_requests(self) -> bool:
-        if self._crew and self._judge:
-            return self._crew.serve_requests()
-        where = f"the worker on {self._state.host}" if self._state.host else "another worker"
-        refuse_requests(self._store.path, f"Run this beside the cluster's judge, which is {where}.")
+        """The judge serves them by itself, between its commits."""
+        if not self._judge:
+            host = self._replica.state.host
+            where = f"on {host}" if host else "not running yet"
+            refuse_requests(self._store.path, f"Run this beside the cluster's judge, which is {where}.")
         return False
 
     def housekeep(self) -> bool:
-        return bool(self._crew and self._crew.housekeep())
+        if self._crew:
+            self._crew.housekeep()
+        return False
 
     def backlogs(self) -> set[str]:
         """A replica that has not caught up since the start may hold findings that have long closed."""
         served = self._served.models if self._is_current and self._served else {}
-        return {name for name in self._settings.models if name not in served or name in self._state.backlogs}
+        return {
+            name
+            for name in self._settings.models
+            if name not in served or name in self._replica.state.backlogs
+        }
 
     def evaluate(self) -> list[Samples]:
-        settings, state, now = self._settings, self._state, self._clock.now()
+        settings, state, now = self._settings, self._replica.state, self._clock.now()
         models = self._served.models if self._served else {}
         samples = self._served.evaluate(state.incomplete) if self._served else []
         delays = {name: max(now - model.now, 0) for name, model in models.items() if model.now}
@@ -129,6 +150,7 @@ class Worker:
         shards = self._crew.shards if self._crew else []
         intakes = [shard.intake for shard in shards if shard.intake]
         if self._crew:
+            samples.append(self._crew.context.effort.samples())
             status, dead_letters = self._crew.context.reading.status, self._crew.context.dead_letters
         else:
             status, dead_letters = Status(self._problem, [], {}), None
@@ -164,15 +186,8 @@ class Worker:
         return self._crew.judge if self._crew else None
 
     @property
-    def _state(self) -> JudgeState:
-        return self._judge.state if self._judge else self._replica.state
-
-    @property
     def _served(self) -> Engine | None:
-        engine = (
-            self._judge.engine if self._judge else self._replica.engine if self._replica.is_whole else None
-        )
-        return engine if engine and engine.models else None
+        return self._replica.engine if self._replica.is_whole and self._replica.engine.models else None
 
     def _admit(self) -> None:
         self._log.prepare()
@@ -205,6 +220,7 @@ class Worker:
         session = self._cluster.session_timeout / SECOND
         self._membership = open_membership(settings.kafka, topics.group, topics.routed.name, session)
         resources.callback(self._membership.close)
+        (settings.store_dir.parent / JOINED).touch()
         log.info("Joining the cluster %s, which has %d shards", self._cluster.name, charter.shards)
         agree, clock = self._log.agree, self._clock
         return Crew(

@@ -14,7 +14,7 @@ from typing import Any
 
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from monitor.cluster.worker import Worker
+from monitor.cluster.worker import Worker, check_not_left
 from monitor.config.settings import Settings
 from monitor.daemon import health
 from monitor.daemon.clock import Clock, clock_offset, wall_time
@@ -45,6 +45,8 @@ class Daemon:
         """`load` is called again at each reload. Without a `source`, the config's topics are read."""
         self.settings = load()
         check_runnable(self.settings)
+        if not self.settings.cluster:
+            check_not_left(self.settings.state_dir)
         # Called with a model's name and the journal's entry, when a finding opens or closes.
         self.announce: Callable[[str, dict[str, Any]], None] = _log_finding
         # Signal handlers set these, so they are plain flags and take no lock.

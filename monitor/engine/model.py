@@ -1,7 +1,6 @@
 """One monitored model: events go in, and tallies, findings and samples come out."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
@@ -18,8 +17,9 @@ from monitor.findings.criteria import judged_rates
 from monitor.findings.look import Look
 from monitor.findings.trust import TRUSTED, trusted
 from monitor.ledger.cabinets import Cabinet
-from monitor.ledger.ledger import Update
-from monitor.ledger.records import Changes
+from monitor.ledger.codebook import Batch
+from monitor.ledger.ledger import Effect
+from monitor.ledger.records import Changes, Rows
 from monitor.ledger.versions import ALL
 from monitor.state.journal import Journal
 from monitor.state.store import Space
@@ -30,7 +30,7 @@ from monitor.stats.reading import LabelsKnown, Reading, Window
 from monitor.tally.levels import Run, width_for
 from monitor.tally.pages import Pages
 from monitor.tally.tallies import ALL_VERSIONS, Tallies
-from monitor.times import DAY, MINUTE, SECOND, YEAR, ceil_to, floor_to
+from monitor.times import DAY, END_OF_TIME, MINUTE, SECOND, YEAR, ceil_to, floor_to
 from monitor.words import OVERFLOW, UNKNOWN
 
 EVENT_TIME = declare(
@@ -61,6 +61,8 @@ class Model(Joining):
         super().__init__(name, config, space, cabinet)
         self._tick = tick
         self._looking_at = 0
+        # While a batch is taken in parts: its changes, and the time from which they still wait.
+        self._untallied: tuple[Changes, int] | None = None
         state = self.state
         self.journal = Journal(space.within(b"journal"))
         self.tallies = Tallies(state.tallies, config, self.codebook, space.within(b"tallies"), pages)
@@ -73,6 +75,8 @@ class Model(Joining):
             space.within(b"held"),
             self.journal,
             tick,
+            self._filed,
+            self.is_tallied,
         )
         self.book = Book(state.findings, name, self.journal)
 
@@ -89,30 +93,38 @@ class Model(Joining):
 
         True if any was set aside for its class.
         """
-        until = max(until, self.now)
         if not batches:  # most turns of an idle daemon
-            with self._moving_on(({}, {}), until):
-                return False
+            self._move_on(({}, {}), until, lambda before: None)
+            return False
         batch, unknown_classes = self.codebook.write(batches, inline_labels=self.inline_labels)
-        self.state.intake.count(batches, unknown_classes, until)
-        update = self.ledger.prepare(batch)
-        looks = list(self.state.schedule.after(minutes_of(update.changes), self.now, until)[1])
-        # A look must not see a correction that came after it. And fine buckets are kept until the looks
-        # that read them are done, so a batch that covers a long time is taken in parts.
-        cuts = looks if self._rewrites_past(update) else looks[LOOKS_AT_ONCE::LOOKS_AT_ONCE]
-        part = np.searchsorted(cuts, batch.due, side="right")
-        if not part.any():
-            self._apply(update, until)
-        else:
-            for position, end in enumerate([*cuts, until]):
-                self._apply(self.ledger.prepare(batch.take(np.flatnonzero(part == position))), end)
-                self.tallies.prune()
+        self.state.intake.count(batches, unknown_classes, max(until, self.now))
+        effect = self.ledger.take_in(batch)
+        fresh = batch.take(effect.fresh) if self.reference.state.learning else None
+        self.advance(effect.changes, until, fresh, rewrites=self._rewrites_past(effect))
         return bool(unknown_classes)
 
-    def advance(self, changes: Changes, until: int) -> None:
-        """Tally joined rows, and judge the findings on the way to `until`."""
-        with self._moving_on(minutes_of(changes), until):
-            self._tally(changes)
+    def advance(
+        self, changes: Changes, until: int, fresh: Batch | None = None, *, rewrites: bool = False
+    ) -> None:
+        """Tally joined rows, and judge the findings on the way to `until`. `fresh` is for the reference."""
+        done = 0
+
+        def tally(before: int) -> None:
+            nonlocal done
+
+            def is_due(rows: Rows) -> Mask:
+                return (rows.due >= done) & (rows.due < before)
+
+            if fresh:
+                self.reference.hold(fresh.take(np.flatnonzero(is_due(changes.fresh))))
+            self._tally(changes.where(is_due))
+            done, self._untallied = before, None if before == END_OF_TIME else (changes, before)
+
+        self._move_on(minutes_of(changes), until, tally, look_ahead=not rewrites)
+
+    def is_tallied(self) -> bool:
+        """Whether new sheets have all their rows. One worker fills them at once."""
+        return True
 
     def look(self, time: int, *, thorough: bool = False, fine: bool = True, final: bool = False) -> None:
         """Judge the findings on what happened before `time`."""
@@ -234,33 +246,46 @@ class Model(Joining):
         runs = [Run(DAY, start, ceil_to(time, DAY))]
         return np.asarray(self.tallies.total("decisions", ALL_VERSIONS, runs).sum(axis=1))
 
-    def _rewrites_past(self, update: Update) -> bool:
-        labelled = update.changes.labelled
+    def _rewrites_past(self, effect: Effect) -> bool:
+        labelled = effect.changes.labelled
         # Calibration is judged on labels by their prediction's time, whatever their delay.
-        revises = update.revises or "calibration" in self.config.fairness.criteria
+        revises = effect.revises or "calibration" in self.config.fairness.criteria
         return revises or bool(
             (labelled.made < self.reference.complete_at).any() and self.reference.state.path is None
         )
 
-    @contextmanager
-    def _moving_on(self, minutes: Minutes, until: int) -> Iterator[None]:
-        """Tally the events of these minutes inside it. The looks that they make due follow."""
-        self.state.schedule, looks = self.state.schedule.after(minutes, self.now, until)
-        fine = [time for time, due in looks.items() if due.fine]
-        self.tallies.levels.move_on(until, list(looks), fine, self.reference.habits_from)
-        yield
-        for time, due in looks.items():
-            self._tick()
-            self.look(time, thorough=due.young, fine=due.fine)
-        self.reference.learn(until)
-        self.state.now = until
+    def _move_on(
+        self, minutes: Minutes, until: int, tally: Callable[[int], None], *, look_ahead: bool = False
+    ) -> None:
+        """Judge the findings on the way to `until`. `tally` adds the rows that are due before a time.
 
-    def _apply(self, update: Update, until: int) -> None:
-        overflow = self.ledger.file(update)
-        self.reference.hold(update.fresh)
-        self.advance(update.changes, until)
-        if overflow is not None:
-            self._tally(overflow)
+        Rows that only add to later buckets may go in ahead of a look. But fine buckets are kept until the
+        looks that read them are done, so even then a long time is taken in parts.
+        """
+        until = max(until, self.now)
+        self.state.schedule, looks = self.state.schedule.after(minutes, self.now, until)
+        times, step = list(looks), LOOKS_AT_ONCE if look_ahead else 1
+        for first in range(0, len(times) + 1, step):
+            some, is_last = times[first : first + step], first + step > len(times)
+            end = until if is_last else some[-1]
+            fine = [time for time in some if looks[time].fine]
+            self.tallies.levels.move_on(end, some, fine, self.reference.habits_from)
+            tally(END_OF_TIME if is_last else end)
+            for time in some:
+                self._tick()
+                self.look(time, thorough=looks[time].young, fine=looks[time].fine)
+            self.reference.learn(end)
+            self.state.now = end
+            if (first + step) % LOOKS_AT_ONCE == 0:
+                self.tallies.prune()
+
+    def _filed(self) -> Iterator[Changes]:
+        """The ledger's rows, as far as they have been tallied."""
+        if self.ledger.state.records:
+            yield from self.ledger.everything()
+        if self._untallied:
+            changes, start = self._untallied
+            yield changes.where(lambda rows: rows.due >= start).each(Rows.taken_back)
 
     def _tally(self, changes: Changes) -> None:
         parts = self.tallies.whole()

@@ -2,11 +2,10 @@
 
 import io
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from hashlib import file_digest
 from pathlib import Path
-from typing import Protocol
 
 import msgspec
 import numpy as np
@@ -20,7 +19,7 @@ from monitor.errors import UserError
 from monitor.files.read import read_events
 from monitor.ledger.codebook import Batch, Codebook
 from monitor.ledger.join import plain_rows
-from monitor.ledger.ledger import LedgerState, complete_rows
+from monitor.ledger.ledger import Ledger, complete_rows
 from monitor.ledger.records import RECORD, Changes, Rows, concat_records
 from monitor.state.journal import Journal
 from monitor.state.store import MemoryStore, Space
@@ -59,28 +58,19 @@ class ReferenceState(msgspec.Struct):
     habits: Habits | None = None
 
 
-class Filing(Protocol):
-    """The ledger, from which new sheets are filled."""
-
-    @property
-    def state(self) -> LedgerState: ...
-
-    def everything(self) -> Iterator[Changes]: ...
-
-    def is_tallied(self) -> bool:
-        """False while rows for new sheets are still to come."""
-
-
 @dataclass
 class Reference:
     state: ReferenceState
     config: ModelConfig
     codebook: Codebook
-    filed: Filing
+    ledger: Ledger
     tallies: Tallies
     held: Space
     journal: Journal
     tick: Callable[[], None]
+    # What new sheets are filled from, and whether all of that is in them yet.
+    filed: Callable[[], Iterable[Changes]]
+    is_tallied: Callable[[], bool]
 
     def __post_init__(self) -> None:
         self._held_times = np.concatenate(
@@ -220,7 +210,7 @@ class Reference:
             last = int(np.partition(self._held_times, first - 1)[first - 1])
             if last < now or self.rows_held > first + MOST_HELD_BEYOND:
                 self._fix_bins(last)
-        if self.state.habits is None and self.complete_at <= now and self.filed.is_tallied():
+        if self.state.habits is None and self.complete_at <= now and self.is_tallied():
             start, end = self.state.spans.get(SCORE, (0, 0))
             self.state.habits = habits.measure(self.tallies, start, end)
             rows = int(self.tallies.reference("decisions")[0].sum())
@@ -312,7 +302,7 @@ class Reference:
         self, empty: list[Part], reference_only: Sequence[Part] = (), held: Rows | None = None
     ) -> None:
         """Fill new sheets from the ledger, and what it lacks (features, unsampled ids) from `held`."""
-        sources = [(True, self.filed.everything() if self.filed.state.records else ())]
+        sources = [(True, self.filed())]
         sources.append((False, _in_chunks(held) if held is not None else ()))
         for wanted, batches in sources:
             parts = [part for part in empty if self.in_ledger(part) == wanted]
@@ -323,7 +313,7 @@ class Reference:
                 self.add(changes, parts + others)
         for part in filter(self.in_ledger, empty):
             state = self.tallies.state.sheets[part.sheet.name]
-            state.since = min(state.since, self.filed.state.complete_since)
+            state.since = min(state.since, self.ledger.state.complete_since)
 
     def _file_rows(self) -> Rows:
         return self._rows_of(Path(str(self.state.path)))

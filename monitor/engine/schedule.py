@@ -23,16 +23,12 @@ YOUNG = 0.1
 Minutes = tuple[dict[int, int], dict[int, int]]
 
 
-def counted(changes: Changes) -> tuple[tuple[Rows, Ints], tuple[Rows, Ints]]:
-    """The rows that bring a look nearer, if they are added, and their minutes."""
-    fresh, labelled = changes.fresh, changes.labelled
-    return (fresh, fresh.made // MINUTE * MINUTE), (labelled, labelled.known // MINUTE * MINUTE)
-
-
 def minutes_of(changes: Changes) -> Minutes:
-    found = (np.unique(minutes[rows.sign > 0], return_counts=True) for rows, minutes in counted(changes))
-    predictions, labels = (dict(zip(times.tolist(), n.tolist(), strict=True)) for times, n in found)
-    return predictions, labels
+    def counted(rows: Rows, times: Ints) -> dict[int, int]:
+        minutes, counts = np.unique(np.maximum(times, rows.due)[rows.sign > 0] // MINUTE, return_counts=True)
+        return dict(zip((minutes * MINUTE).tolist(), counts.tolist(), strict=True))
+
+    return counted(changes.fresh, changes.fresh.made), counted(changes.labelled, changes.labelled.known)
 
 
 class Due(NamedTuple):

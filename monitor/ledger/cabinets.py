@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 import polars as pl
 
-from monitor.arrays import Floats, Ints, Numbers, first_places, ranges
+from monitor.arrays import Floats, Ints, Numbers, ranges
 from monitor.ledger.hashing import DIGEST, Hasher
 from monitor.ledger.records import RECORD, Records, concat_records
 from monitor.state.store import Table
@@ -46,7 +46,9 @@ class HashedCabinet:
 
     def keys(self, ids: pl.Series) -> tuple[Numbers, Ints]:
         # In order of appearance, so that no result depends on the secret.
-        first = first_places(ids)
+        first = (
+            ids.to_frame("id").with_row_index().select(pl.first("index").over("id")).to_series().to_numpy()
+        )
         is_first = first == np.arange(len(ids))
         return self._digests(ids.filter(pl.Series(is_first))), (np.cumsum(is_first) - 1)[first]
 

@@ -81,7 +81,7 @@ class View:
         review = self._latest(follows & ~np.isnan(final))
         weight = np.where(self.matched, records["weight"][label], np.nan)
         weight = np.where(np.isnan(weight), predictions["weight"], weight)
-        rows = plain_rows(predictions, codebook, filed.owner[self.positions])
+        rows = plain_rows(predictions, codebook)
         rows = replace(
             rows,
             groups=self._late_attributes(rows.groups, codebook),
@@ -91,6 +91,10 @@ class View:
             weight=np.nan_to_num(weight.astype(float), nan=1),
         )
         self.rows = with_default_labels(self._with_twins(rows, codebook), codebook, labels)
+
+    def due_at(self, times: Ints) -> Rows:
+        """The rows, as changes that are due at these times, which are by id."""
+        return replace(self.rows, due=times[self._filed.owner[self.positions]])
 
     @property
     def lone_labels(self) -> Mask:
@@ -159,12 +163,12 @@ class View:
         )
 
 
-def plain_rows(predictions: Records, codebook: Codebook, owner: Ints | None = None) -> Rows:
+def plain_rows(predictions: Records, codebook: Codebook) -> Rows:
     """Predictions with nothing joined to them."""
-    nothing = np.zeros(len(predictions), dtype=np.int64)
+    nothing, made = np.zeros(len(predictions), dtype=np.int64), predictions["time"].copy()
     return Rows(
         sign=nothing + 1,
-        made=predictions["time"].copy(),
+        made=made,
         shelf=predictions["shelf"].astype(np.int64),
         groups=codebook.groups(predictions),
         score=predictions["score"].copy(),
@@ -177,7 +181,7 @@ def plain_rows(predictions: Records, codebook: Codebook, owner: Ints | None = No
         known=nothing,
         assumed=nothing.astype(bool),
         weight=np.nan_to_num(predictions["weight"].astype(float), nan=1),
-        owner=nothing if owner is None else owner,
+        due=made,
     )
 
 

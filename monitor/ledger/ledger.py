@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -24,6 +25,8 @@ from monitor.times import DAY, END_OF_TIME, MINUTE
 # An id that is reused more often keeps only its newest records, or each event would rewrite them all.
 MAX_RECORDS_PER_ID = 1000
 EXPIRY_BATCH = 20_000
+# Where one batch has an id's events of more minutes than this, the later ones count as if they came together.
+MOST_ROUNDS = 64
 ARRIVAL_STEP = 5 * MINUTE
 # How long a label may have come before its prediction. The last means that there is none.
 LEADS = (*(15 * MINUTE << doublings for doublings in range(12)), END_OF_TIME)
@@ -56,17 +59,22 @@ class LedgerState(msgspec.Struct):
             add_counts(self.arrivals.setdefault(time, {}), counts)
 
 
-@dataclass(frozen=True)
-class Update:
-    """A batch's effect, worked out but not yet filed."""
+class Effect(NamedTuple):
+    """Of a batch that has been filed."""
 
     changes: Changes
-    fresh: Batch
-    fresh_places: Ints  # in the batch
-    owners: Ints  # of the batch's records, as the changes number them
+    fresh: Ints  # the positions in the batch of the changes' fresh rows
     # Whether some of the batch rewrites what was true earlier.
     revises: bool
+
+
+@dataclass(frozen=True)
+class _Update:
+    """An effect that has been worked out, but not yet filed."""
+
+    effect: Effect
     keys: Numbers
+    owners: Ints  # of the batch's records, as positions among the keys
     before: View
     after: View
     filed: Filed
@@ -85,7 +93,22 @@ class Ledger:
         self._labels = labels
         self._queue_start = 0
 
-    def prepare(self, batch: Batch) -> Update:
+    def take_in(self, batch: Batch) -> Effect:
+        """File the batch. Its changes are the same however the events are cut into batches."""
+        whole = self._prepare(batch)
+        # Looks fall on whole minutes. One of them may come between a label and its correction.
+        rounds = _rounds(whole.owners, batch.due // MINUTE) if whole.effect.revises else []
+        changes, fresh = [], []
+        for places in rounds or [np.arange(len(batch.records))]:
+            update = self._prepare(batch.take(places)) if rounds else whole
+            changes.append(update.effect.changes)
+            fresh.append(places[update.effect.fresh])
+            if overflow := self._file(update):
+                last = int(batch.due[places].max())
+                changes.append(overflow.each(lambda rows: replace(rows, due=np.full(len(rows), last))))  # noqa: B023
+        return Effect(Changes.together(changes), np.concatenate(fresh), whole.effect.revises)
+
+    def _prepare(self, batch: Batch) -> _Update:
         keys, owner = self._cabinet.keys(batch.ids)
         stored, counts = self._cabinet.get(keys)
         records = concat_records(stored, batch.records)
@@ -101,24 +124,28 @@ class Ledger:
         if not sampled.all():
             inside = sampled[filed.owner]
             outside = ~inside & (filed.records["kind"] == PREDICTION)
-            passing = plain_rows(filed.records[outside], self._codebook, filed.owner[outside])
-            passing_sources = sources[outside]
+            passing, passing_sources = plain_rows(filed.records[outside], self._codebook), sources[outside]
             filed, is_new, sources = filed.where(inside), is_new[inside], sources[inside]
         before, after = self._view(filed.where(~is_new)), self._view(filed)
         new = is_new[after.positions]
-        changes = _difference(before.rows, after.rows, new)
+        if revises := self._revises(filed):
+            latest = np.zeros(len(keys), dtype=np.int64)
+            np.maximum.at(latest, owner, batch.due)
+            changes = _difference(before.due_at(latest), after.due_at(latest), new)
+        else:
+            changes = _difference(before.rows, after.rows, new)
+            changes = replace(changes, labelled=replace(changes.labelled, due=changes.labelled.known))
         places = np.concatenate([passing_sources, sources[after.positions[new]]])
-        fresh = batch.take(places)
+        features = batch.features[places] if batch.features.width else batch.features
         changes = Changes(
-            replace(passing.then(changes.fresh), features=fresh.features),
-            passing.then(changes.predicted),
+            replace(Rows.together([passing, changes.fresh]), features=features),
+            Rows.together([passing, changes.predicted]),
             changes.labelled,
         )
-        revises = self._revises(filed)
-        return Update(changes, fresh, places, owner, revises, keys, before, after, filed, is_new, repeats)
+        return _Update(Effect(changes, places, revises), keys, owner, before, after, filed, is_new, repeats)
 
-    def file(self, update: Update) -> Changes | None:
-        """File a prepared batch. Returns the further changes from ids that overflowed, if any did."""
+    def _file(self, update: _Update) -> Changes | None:
+        """Returns the further changes from ids that overflowed, if any did."""
         filed, is_new = update.filed, update.is_new
         self.state.repeats += update.repeats
         self.state.records += int(is_new.sum())
@@ -170,10 +197,6 @@ class Ledger:
             yield Changes.adding(view.rows)
         self.state.waiting = waiting
 
-    def is_tallied(self) -> bool:
-        """Whoever asks for `everything` gets it at once."""
-        return True
-
     def view(self, records: Records, counts: Ints) -> View:
         """Of records as the cabinet gives them."""
         return self._view(_filed(records, counts))
@@ -212,7 +235,7 @@ class Ledger:
         for stream, count in _waiting(after).items():
             self.state.waiting[stream] += count - earlier[stream]
 
-    def _count_arrivals(self, update: Update) -> None:
+    def _count_arrivals(self, update: _Update) -> None:
         steps = update.filed.records["arrived"] // ARRIVAL_STEP
         for view, theirs, sign in ((update.after, steps, 1), (update.before, steps[~update.is_new], -1)):
             keys = theirs[view.is_label] * len(LEADS) + np.searchsorted(LEADS, view.leads[view.is_label])
@@ -284,11 +307,18 @@ def _difference(before: Rows, after: Rows, new: Mask) -> Changes:
     fresh, kept = after.where(new), after.where(~new)
     moved = kept.differs(before, "groups", "final", "twins", "flips")
     relabelled = kept.differs(before, "groups", "final", "label", "known", "assumed", "weight")
+    old_labels, new_labels = (rows.where(relabelled & rows.labelled) for rows in (before, kept))
     return Changes(
         fresh,
-        before.where(moved).taken_back().then(kept.where(moved)).then(fresh),
-        before.where(relabelled & before.labelled)
-        .taken_back()
-        .then(kept.where(relabelled & kept.labelled))
-        .then(fresh.where(fresh.labelled)),
+        Rows.together([before.where(moved).taken_back(), kept.where(moved), fresh]),
+        Rows.together([old_labels.taken_back(), new_labels, fresh.where(fresh.labelled)]),
     )
+
+
+def _rounds(owners: Ints, minutes: Ints) -> list[Ints]:
+    """Parts of a batch, in each of which an id's records are of one minute. None if it is such a part."""
+    order = np.lexsort([minutes, owners])
+    steps, rounds = np.cumsum(run_starts(owners[order], minutes[order])), np.empty_like(order)
+    rounds[order] = steps - np.maximum.accumulate(np.where(run_starts(owners[order]), steps, 0))
+    rounds = np.minimum(rounds, MOST_ROUNDS)
+    return [np.flatnonzero(rounds == number) for number in range(rounds.max() + 1)] if rounds.any() else []

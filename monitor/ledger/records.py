@@ -1,7 +1,8 @@
 """The stored form of an event, and the joined form in which the tallies receive it."""
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -67,7 +68,7 @@ class Rows:
     known: Ints  # when the label became known
     assumed: Mask  # the label is the configured default
     weight: Floats
-    owner: Ints  # numbers the ids of a batch
+    due: Ints  # when this change came about; a look before then must not see it
     features: pl.DataFrame = field(default_factory=pl.DataFrame)
     binned: dict[str, tuple[object, Ints]] = field(default_factory=dict, init=False, compare=False)
 
@@ -85,13 +86,16 @@ class Rows:
     def taken_back(self) -> Self:
         return replace(self, sign=-self.sign)
 
-    def then(self, more: Self) -> Self:
-        if not len(self) or not len(more):
-            return more if len(more) else self
-        joined: dict[str, Any] = {
-            name: np.concatenate([getattr(self, name), getattr(more, name)]) for name in _COLUMNS
-        }
-        return replace(self, **joined, features=pl.DataFrame())
+    @classmethod
+    def together(cls, parts: Sequence[Self]) -> Self:
+        """Features are kept only if all have them."""
+        if len(filled := [rows for rows in parts if len(rows)]) < 2:
+            return (filled or parts)[0]
+        columns = {name: np.concatenate([getattr(rows, name) for rows in filled]) for name in _COLUMNS}
+        frames = [rows.features for rows in filled]
+        return cls(
+            **columns, features=pl.concat(frames) if all(it.width for it in frames) else pl.DataFrame()
+        )
 
     def differs(self, other: Self, *names: str) -> Mask:
         changed = np.zeros(len(self), dtype=bool)
@@ -125,10 +129,21 @@ class Changes:
 
     @classmethod
     def adding(cls, rows: Rows) -> Self:
-        return cls(rows, rows, replace(rows, features=pl.DataFrame()).where(rows.labelled))
+        rows = replace(rows, due=rows.made)
+        return cls(rows, rows, replace(rows, due=rows.known, features=pl.DataFrame()).where(rows.labelled))
+
+    @classmethod
+    def together(cls, parts: Sequence[Self]) -> Self:
+        return cls(*map(Rows.together, zip(*parts, strict=True)))
+
+    def __iter__(self) -> Iterator[Rows]:
+        return iter((self.fresh, self.predicted, self.labelled))
+
+    def each(self, change: Callable[[Rows], Rows]) -> Self:
+        return type(self)(*map(change, self))
+
+    def where(self, test: Callable[[Rows], Mask]) -> Self:
+        return self.each(lambda rows: rows.where(test(rows)))
 
     def made_between(self, start: int, end: int) -> Self:
-        parts = self.fresh, self.predicted, self.labelled
-        return type(self)(
-            *(rows.where((rows.made >= start) & (rows.made < end) & rows.served) for rows in parts)
-        )
+        return self.where(lambda rows: (rows.made >= start) & (rows.made < end) & rows.served)

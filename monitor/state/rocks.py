@@ -225,6 +225,12 @@ class RocksStore(Store):
         except Exception as error:
             raise self._unwritable(error) from error
 
+    def as_committed(self) -> Store:
+        """For reading past the pending writes."""
+        view = Store()
+        view.rows, view.meta = (RocksTable(table.family, self.path) for table in (self.rows, self.meta))
+        return view
+
     def discard(self) -> None:
         """Forget the writes since the last commit."""
         self.meta.pending.clear()

@@ -9,15 +9,10 @@ import yaml
 from monitor.cli import main
 from monitor.times import DAY, MINUTE
 from tests import compas
-from tests.cluster.workers import journal
+from tests.cluster.workers import journal, statistics
 from tests.daemon.traffic import bulk_producer, encoded, now
 
 PREDICTIONS = 60_000
-# What depends on the process, or on the moment of the evaluation.
-OWN = (
-    *("cluster_", "kafka_", "delay_seconds", "event_time_seconds", "start_timestamp", "peak_memory"),
-    *("evaluation_duration", "last_evaluation", "state_size"),
-)
 
 
 def simulate(kafka, topics, folder):
@@ -51,11 +46,6 @@ def send_compas(kafka, data_dir):
         producer.send(topics["predictions"], encoded(rows), times=times)
         producer.send(topics["labels"], [event for _, event in truth], times=[at for at, _ in truth])
     return compas.MODEL | {"topics": topics, "windows": ["30d"]}, len(rows) + len(truth)
-
-
-def statistics(metrics):
-    lines = (line.removeprefix("gapwatch_") for line in metrics.text.splitlines() if line[0] != "#")
-    return dict(line.rsplit(" ", 1) for line in lines if not line.startswith(OWN))
 
 
 def test_three_workers_give_the_counts_and_findings_of_one(

@@ -1,12 +1,20 @@
 """Real `gapwatch run` processes that share a cluster."""
 
 import secrets
+import time
 from concurrent.futures import ThreadPoolExecutor
+from pprint import pformat
 
 from monitor.config.load import load_settings
 from monitor.engine.stored import stored_model
 from tests.daemon.process import Gapwatch
 from tests.services import wait_until
+
+# What depends on the process, or on the moment of the evaluation.
+OWN = (
+    *("cluster_", "kafka_", "delay_seconds", "event_time_seconds", "start_timestamp", "peak_memory"),
+    *("evaluation_duration", "last_evaluation", "state_size", "window_start"),
+)
 
 
 class Cluster:
@@ -48,6 +56,26 @@ class Cluster:
     def close(self):
         for worker in self._all:
             worker.kill()
+
+
+def statistics(metrics, without=()):
+    lines = (line.removeprefix("gapwatch_") for line in metrics.text.splitlines() if line[0] != "#")
+    shared = (line for line in lines if not line.startswith(OWN))
+    return dict(line.rsplit(" ", 1) for line in shared if not any(text in line for text in without))
+
+
+def wait_until_alike(worker, single, without=(), timeout=30):
+    """Returns the worker's metrics, once they are those of the single worker."""
+    deadline = time.monotonic() + timeout
+    while True:
+        metrics = worker.wait_for(lambda _: True)
+        ours, theirs = statistics(metrics, without), statistics(single.metrics(), without)
+        if ours == theirs:
+            return metrics
+        differing = sorted(key for key in ours.keys() | theirs.keys() if ours.get(key) != theirs.get(key))
+        examples = {key: (ours.get(key), theirs.get(key)) for key in differing[:: len(differing) // 20 + 1]}
+        assert time.monotonic() < deadline, f"{len(differing)} series differ, such as {pformat(examples)}"
+        time.sleep(0.5)
 
 
 def journal(worker, model):

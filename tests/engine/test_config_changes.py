@@ -61,7 +61,10 @@ def of(metrics, *names):
 def test_the_numbers_are_as_if_the_config_had_always_been_so(settings):
     always = Driver(config(**BASE | settings)).feed(predictions(range(100)), labels(range(100)))
     names = ("window_predictions", "confusion", "gap", "roc_auc", "join_waiting")
-    assert of(changed(**settings).metrics(), *names) == pytest.approx(of(always.metrics(), *names))
+    # Which rates can be known is decided at the looks, so both get one after the last labels.
+    ours, theirs = (driver.feed(until=T0 + 2 * HOUR).metrics() for driver in (changed(**settings), always))
+    assert len(theirs.select("gap")) > 10
+    assert of(ours, *names) == pytest.approx(of(theirs, *names))
 
 
 def test_an_added_attribute_is_unknown_for_earlier_predictions_and_keeps_all_else():

@@ -1,0 +1,162 @@
+"""Moving to a cluster, changing its config or its reference, and being refused by it."""
+
+import subprocess
+import sys
+from contextlib import closing
+
+import polars as pl
+
+from monitor.config.kafka import KafkaConfig
+from monitor.kafka import Partition
+from monitor.kafka.libraries import open_admin
+from tests.cluster.workers import wait_until_alike
+from tests.daemon.process import EVERYONE
+from tests.daemon.test_formats import kserve
+from tests.daemon.traffic import bulk_producer, encoded, labels
+from tests.services import wait_until
+
+FINDINGS = ("finding",)
+
+
+def command(*arguments, **options):
+    arguments = [sys.executable, "-m", "monitor", *map(str, arguments)]
+    return subprocess.run(arguments, capture_output=True, text=True, timeout=120, check=False, **options)
+
+
+def applicants(ids):
+    return encoded(
+        {
+            "id": n,
+            "score": n % 100 / 100,
+            "sex": "fm"[n % 2],
+            "race": "abc"[n % 3],
+            "version": f"v{n % 5 // 4}",
+        }
+        for n in ids
+    )
+
+
+def send(kafka, topic, values):
+    with bulk_producer(kafka) as producer:
+        producer.send(topic, values)
+
+
+def test_one_workers_state_becomes_a_clusters(kafka, topics, config, gapwatch, cluster, library):
+    served, finish = kserve(kafka)
+    config = config(reference={"first": 500, "span": "1s"})
+    config["models"]["served"] = served | {"groups": {"sex": {}}}
+    send(kafka, topics["predictions"], applicants(range(3000)))
+    send(kafka, topics["labels"], labels(range(1000)))
+    one = gapwatch(config)
+    one.wait_for(lambda metrics: metrics.total("events_total", model="m") == 4000)
+    one.wait_for(lambda metrics: metrics.total("reference_ready", model="m"))
+    # What the single worker has read must come from its state.
+    wait_until(lambda: sum(map(kafka.published, topics.values())) == 4000)
+    with closing(open_admin(KafkaConfig(**config["kafka"]))) as admin:
+        counts = {topics["predictions"]: 3, topics["labels"]: 2}
+        admin.purge({Partition(topic, n): -1 for topic, count in counts.items() for n in range(count)})
+
+    workers = cluster(config, client=library)
+    first = workers.worker(state_dir=str(one.folder / "state"))
+    refused = first.run_to_its_end()
+    assert refused.returncode == 2
+    assert "run `gapwatch state share`" in refused.stderr
+    assert command("state", "share", "--config", first.config_file).returncode == 0
+    assert "exists already" in command("state", "share", "--config", first.config_file).stderr
+
+    first.start()
+    workers.add()
+    finish()
+    send(kafka, topics["predictions"], applicants(range(2500, 3500)))
+    send(kafka, topics["labels"], labels(range(1000, 3400)))
+    one.wait_for(lambda metrics: metrics.total("events_total", model="m") == 7400)
+    one.wait_for(lambda metrics: metrics.confusion("1h", model="served") == (0, 0, 0, 5))
+    for worker in workers.settle():
+        metrics = wait_until_alike(worker, one, without=FINDINGS)
+        assert sum(metrics.confusion("1d", model="m")) == 3400
+        assert metrics.total("join_waiting", model="m") == 100
+        assert metrics.total("repeated_events_total", model="m") == 500
+
+    # The single worker's state has fallen behind, so going back to it must be a decision.
+    first.stop()
+    one.stop()
+    refused = one.run_to_its_end()
+    assert refused.returncode == 2
+    assert "whose state is in Kafka" in refused.stderr
+
+
+def test_a_new_config_is_refused_until_its_revision_is_raised(kafka, topics, config, gapwatch, cluster):
+    old = config(reference={"first": 500, "span": "1s"})
+    new = config(reference={"first": 500, "span": "1s"}, threshold=0.25, groups={"sex": {}, "race": {}})
+    send(kafka, topics["predictions"], applicants(range(3000)))
+    send(kafka, topics["labels"], labels(range(1000)))
+    one, workers = gapwatch(old), cluster(old)
+    workers.add(2)
+    first, second = workers.settle()
+    first.wait_for(lambda metrics: metrics.total("reference_ready") and metrics.total("events_total") == 4000)
+
+    refused = workers.worker(models=new["models"]).run_to_its_end()
+    assert refused.returncode == 2
+    assert "models.m.threshold, models.m.groups" in refused.stderr
+    assert "`cluster.revision: 2`" in refused.stderr
+    refused = workers.worker(cluster=workers.config["cluster"] | {"shards": 4}).run_to_its_end()
+    assert "keeps the `cluster.shards` that it began with" in refused.stderr
+    second.configure(workers.config | {"models": new["models"]})
+    second.reload()
+    second.wait_for(lambda metrics: metrics.total("config_reload_success") == 0)
+
+    one.configure(new)
+    one.reload()
+    raised = workers.config | {
+        "models": new["models"],
+        "cluster": workers.config["cluster"] | {"revision": 2},
+    }
+    second.configure(raised)
+    second.reload()
+    first.wait_for(lambda metrics: metrics.total("cluster_worker_superseded") == 1)
+    first.wait_for(lambda metrics: metrics.total("cluster_revision") == 2)
+    send(kafka, topics["predictions"], applicants(range(3000, 3500)))
+    send(kafka, topics["labels"], labels(range(1000, 3400)))
+    first.configure(raised)
+    first.reload()
+    one.wait_for(lambda metrics: metrics.total("events_total") == 6900)
+    for worker in workers.settle():
+        metrics = wait_until_alike(worker, one, without=FINDINGS)
+        assert metrics.confusion("1d") == (0, 0, 850, 2550)
+        assert metrics.total("window_predictions", window="1d", **EVERYONE) == 3500
+
+
+def test_the_reference_is_replaced_beside_the_judge(kafka, topics, config, gapwatch, cluster, tmp_path):
+    config = config(reference={"first": 500, "span": "1s"})
+    send(kafka, topics["predictions"], applicants(range(3000)))
+    send(kafka, topics["labels"], labels(range(1000)))
+    rows = pl.DataFrame({"score": [n**2 / 2000**2 for n in range(2000)], "sex": ["f", "m"] * 1000})
+    rows.write_csv(tmp_path / "new.csv")
+    one, workers = gapwatch(config), cluster(config)
+    workers.add(2)
+    judge, other = workers.settle()
+    for worker in (one, judge, other):
+        worker.wait_for(
+            lambda metrics: metrics.total("reference_ready") and metrics.total("events_total") == 4000
+        )
+
+    def replace(worker, *source):
+        return command("reference", "replace", *source, "--force", "--config", worker.config_file)
+
+    assert "beside the cluster's judge, which is on" in replace(other, tmp_path / "new.csv").stderr
+    for worker in (one, judge):
+        assert replace(worker, tmp_path / "new.csv").returncode == 0
+    metrics = wait_until_alike(other, one, without=FINDINGS)
+    assert metrics.total("reference_rows") == 2000
+    assert metrics.total("drift", window="1d", column="score", statistic="psi", **EVERYONE) > 0.1
+
+    for worker in (one, judge):
+        assert replace(worker, "--learn").returncode == 0
+    other.wait_for(
+        lambda metrics: metrics.total("reference_ready") == metrics.total("cluster_retallying") == 0
+    )
+    send(kafka, topics["predictions"], applicants(range(3000, 4000)))
+    send(kafka, topics["labels"], labels(range(1000, 3900)))
+    one.wait_for(lambda metrics: metrics.total("reference_ready") and metrics.total("events_total") == 7900)
+    assert wait_until_alike(other, one, without=FINDINGS).total("reference_rows") == 1000
+    assert "learnt" in command("reference", "--config", other.config_file).stdout
