@@ -57,7 +57,7 @@ def samples(window: Window) -> Iterator[Samples]:
     sheets = column_sheets(window)
     if window.config.task != "regression":
         yield _divergences(window, ["prediction"], [window["decisions"]], [window.reference["decisions"]])
-    for depth in {sheet.depth for sheet in sheets}:
+    for depth in sorted({sheet.depth for sheet in sheets}):
         alike = [sheet for sheet in sheets if sheet.depth == depth]
         names = [str(sheet.column) for sheet in alike]
         current = [coarse(window, sheet) for sheet in alike]
