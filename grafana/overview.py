@@ -1,7 +1,7 @@
 """All models: is anything wrong, and where?"""
 
 from grafana.board import board, slice_variables
-from grafana.panels import EVERYONE, by, findings, labelled, lines, number, rows, series
+from grafana.panels import EVERYONE, by, findings, labelled, lines, newest, number, rows, series
 
 _WATCHED = f"count({by('model', 'model_configured')})"
 
@@ -30,7 +30,7 @@ def build():
             "Behind the clock",
             "How far the slowest model is from the present. While it is large, all here describes the past.",
             "s",
-            f"max({series('delay_seconds')})",
+            by("", "delay_seconds"),
             alarm_from=600,
         ),
         number(
@@ -60,7 +60,7 @@ def build():
         units={"selection rate": "percentunit", "accuracy": "percentunit", "behind": "s"},
     )
     above, below = (
-        series(f"gap_{end}", attribute=None, rate="~(selection|tpr|fpr)(:.*)?") for end in ("lower", "upper")
+        newest(f"gap_{end}", attribute=None, rate="~(selection|tpr|fpr)(:.*)?") for end in ("lower", "upper")
     )
     models = [
         table,

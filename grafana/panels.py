@@ -30,14 +30,29 @@ def _matcher(label: str, value: str) -> str:
     return f'{label}{operator}"{value[1:]}"' if operator else f'{label}="{value}"'
 
 
+def newest(name: str, **matchers: str | None) -> str:
+    """A model's gauge, from the one instance that has come furthest. The others' values and words differ."""
+    time = series("event_time_seconds")
+    others = f"{time} unless topk by (model) (1, {time})"
+    return f"({series(name, **matchers)} unless on (job, instance, model) ({others}))"
+
+
 def by(labels: str, name: str, **matchers: str | None) -> str:
-    """A gauge, counted once however many instances serve it."""
-    return f"max by ({labels}) ({series(name, **matchers)})"
+    """A model's gauge, counted once however many instances serve it."""
+    return f"max by ({labels}) ({newest(name, **matchers)})"
+
+
+def for_each_model(expr: str) -> str:
+    """A process's value for each model that it serves. A cluster's workers are known by their models."""
+    return f"{series('model_configured')} * on (job, instance) group_left () ({expr})"
 
 
 def per_second(labels: str, name: str, **matchers: str | None) -> str:
-    rate = f"rate({series(name, **matchers)}[$__rate_interval])"
-    return f"max by ({labels}) (sum by (job, instance, {labels}) ({rate}))"
+    """The median of the instances. A worker's counter stands while its copy is stale, and then jumps."""
+    rates = f"sum by (job, instance, {labels}) (rate({series(name, **matchers)}[$__rate_interval]))"
+    was_stale = f"max_over_time({series('cluster_stale_shards')}[$__rate_interval]) > 0"
+    steady = f"quantile by ({labels}) (0.5, {rates} unless on (job, instance) {was_stale})"
+    return f"({steady} or min by ({labels}) ({rates}))"
 
 
 def labelled(labels: str, **matchers: str | None) -> str:

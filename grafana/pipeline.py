@@ -1,7 +1,7 @@
-"""The monitor itself: lag, rejections, the join and label delay."""
+"""The monitor itself: lag, rejections, the join, label delay and the cluster."""
 
 from grafana.board import board, slice_variables
-from grafana.panels import EVERYONE, by, lines, number, per_second, series
+from grafana.panels import EVERYONE, by, for_each_model, lines, newest, number, per_second, series
 
 
 def _state(title, description, expr, good, bad, colour="red"):
@@ -9,6 +9,8 @@ def _state(title, description, expr, good, bad, colour="red"):
 
 
 def _health():
+    used = f"{series('state_size_bytes')} / {series('state_limit_bytes')}"
+    of_workers = for_each_model(f"{used} and on (job, instance) {series('cluster_judge')}")
     return [
         _state(
             "Brokers",
@@ -20,7 +22,7 @@ def _health():
         _state(
             "Reading",
             "While a model catches up, its numbers describe the past and its new findings notify no one.",
-            f"1 - max({series('catching_up')})",
+            f"1 - max(min by (model) ({newest('catching_up')}))",
             "current",
             "catching up",
             "orange",
@@ -28,14 +30,14 @@ def _health():
         _state(
             "Evaluation",
             "Whether each model's last evaluation worked.",
-            f"min({series('evaluation_success')})",
+            f"min({newest('evaluation_success')})",
             "working",
             "failing",
         ),
         _state(
             "Reference",
             "Drift raises findings only once the reference is complete.",
-            f"min({series('reference_ready')})",
+            f"min({newest('reference_ready')})",
             "complete",
             "learning",
             "orange",
@@ -49,9 +51,10 @@ def _health():
         ),
         number(
             "Disk budget used",
-            "The fullest state against its max_state_size, past which waiting events expire early.",
+            "The fullest state against its max_state_size, past which waiting events expire early. "
+            "A cluster's workers are added up, with their spare copies, so its figure is an upper bound.",
             "percentunit",
-            f"max({series('state_size_bytes')} / {series('state_limit_bytes')})",
+            f"max(sum by (model) ({of_workers}) or {used})",
             alarm_from=0.9,
         ),
     ]
@@ -85,9 +88,10 @@ def _reading():
         ),
         lines(
             "Kafka lag",
-            "Records not yet counted, by topic. A partition whose lag is unknown is left out.",
+            "Records not yet counted, by topic. A partition whose lag is unknown is left out, as are "
+            "those of a cluster's missing shards.",
             "short",
-            {"{{topic}}": f"sum by (topic) ({by('topic, partition', 'kafka_lag_records')})"},
+            {"{{topic}}": f"sum by (topic) (max by (topic, partition) ({series('kafka_lag_records')}))"},
             width=8,
         ),
         lines(
@@ -177,6 +181,53 @@ def _process():
     ]
 
 
+def _cluster():
+    stale, heard = series("cluster_stale_shards"), series("cluster_shard_heard_timestamp_seconds")
+    silence = (
+        f"{series('last_evaluation_timestamp_seconds')} - on (job, instance) group_right () ({heard} > 0)"
+    )
+    running = f"sum by (job, instance) ({series('cluster_shard_running')})"
+    return [
+        number("Workers", "Workers that answer.", "none", f"count({series('cluster_judge')})", width=6),
+        number(
+            "Shards missing",
+            "Shards that have not reported for 20 s. While there is one, the models' time stands still.",
+            "none",
+            f"max(min by (model) ({for_each_model(stale)}))",
+            alarm_from=1,
+            width=6,
+        ),
+        number(
+            "Workers superseded",
+            "Workers with an older revision of the config. They take no shards.",
+            "none",
+            f"sum({series('cluster_worker_superseded')})",
+            alarm_from=1,
+            width=6,
+        ),
+        number(
+            "Models retallying",
+            "After a new config or reference, a model has no statistics until all shards have caught up.",
+            "none",
+            f"sum({by('model', 'cluster_retallying')})",
+            alarm_from=1,
+            width=6,
+        ),
+        lines(
+            "Shards on each worker",
+            "The shards that each worker runs. One that is being restored is not counted.",
+            "none",
+            {"{{instance}}": f"{running} or on (job, instance) 0 * {series('cluster_judge')}"},
+        ),
+        lines(
+            "Since each shard's last report",
+            "A few seconds while it runs. All rise together while no worker is the judge.",
+            "s",
+            {"{{job}} shard {{shard}}": f"min by (job, shard) ({silence})"},
+        ),
+    ]
+
+
 def build():
     sections = {
         "Health": _health(),
@@ -184,6 +235,7 @@ def build():
         "The join": _join(),
         "Labels by group": _labels(),
         "The process": _process(),
+        "The cluster, if there is one": _cluster(),
     }
     variables = slice_variables(series("label_coverage_ratio", attribute="!all"))
     return board("Pipeline", __doc__, variables, sections, many_models=True)

@@ -36,6 +36,13 @@ inhibit_rules:
       - alertname=~"GapwatchKafkaUnreachable|GapwatchPartitionsUnanswered|GapwatchRegistryUnreachable"
     target_matchers: ['alertname=~"GapwatchLagGrowing|GapwatchStillCatchingUp"']
     equal: [model]
+  - source_matchers:
+      - alertname=~"GapwatchKafkaUnreachable|GapwatchPartitionsUnanswered|GapwatchShardMissing"
+    target_matchers: ['alertname="GapwatchStillRetallying"']
+    equal: [model]
+  - source_matchers: ['alertname=~"GapwatchShardMissing|GapwatchStillRetallying"']
+    target_matchers: ['alertname=~"GapwatchLagGrowing|GapwatchStillCatchingUp|GapwatchPredictionsStopped"']
+    equal: [model]
   - source_matchers: ['alertname="GapwatchLagGrowing"']
     target_matchers: ['alertname="GapwatchStillCatchingUp"']
     equal: [model]

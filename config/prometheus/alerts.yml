@@ -8,11 +8,19 @@ groups:
       max by (job, instance, model) (gapwatch_model_configured) * time()
       or on (model)
       (gapwatch:model_last_served:timestamp > time() - 7 * 86400 unless on (job, instance) gapwatch_build_info)
+  - record: gapwatch:worker_last_heard:timestamp
+    expr: |
+      gapwatch_model_configured * on (job, instance) group_left ()
+      max by (job, instance) (gapwatch_cluster_shard_heard_timestamp_seconds)
+  - record: gapwatch:worker_behind:seconds
+    expr: |
+      max by (job, instance, model) (max by (model) (gapwatch:worker_last_heard:timestamp) - on (model) group_right () gapwatch:worker_last_heard:timestamp)
+      > on (job, instance) group_left () (60 + gapwatch_evaluation_interval_seconds)
   - record: gapwatch:model:info
     expr: |
       topk by (model) (1, max by (model, team, owner, service, product, environment, priority, channel) (
         label_replace(label_replace(label_replace(label_replace(label_replace(label_replace(label_replace(
-          gapwatch_routing_info,
+          gapwatch_routing_info unless on (job, instance) (gapwatch_cluster_worker_superseded == 1),
           "team", "$1", "routing_team", "(.*)"),
           "owner", "$1", "routing_owner", "(.*)"),
           "service", "$1", "routing_service", "(.*)"),
@@ -27,22 +35,26 @@ groups:
     expr: |
       topk by (model, version, kind, attribute, group, subject) (1,
         max by (model, version, kind, attribute, group, subject, severity, message) (
-          (2 * gapwatch_finding_info{severity="page"} or gapwatch_finding_info)
-          and on (job, instance, model) (gapwatch_catching_up == 0)
+          (
+            3 * gapwatch_finding_info{severity="page"}
+            or 2 * gapwatch_finding_info{severity="ticket"}
+            or gapwatch_finding_info
+          )
+          and on (job, instance, model) (gapwatch_catching_up == 0 unless on (job, instance) gapwatch:worker_behind:seconds)
         )
       )
-      or (gapwatch:finding:info and on (model) gapwatch:model:info unless on (model) (gapwatch_catching_up == 0))
+      or on (model, version, kind, attribute, group, subject)
+      (gapwatch:finding:info and on (model) gapwatch:model:info unless on (model) ((gapwatch_catching_up == 0 unless on (job, instance) gapwatch:worker_behind:seconds) unless on (job, instance) (gapwatch_cluster_stale_shards > 0)))
   - record: gapwatch:silence:seconds
     expr: |
       min by (model, stream) (
-        (
-          gapwatch_event_time_seconds
-            - on (job, instance, model) group_right () gapwatch_last_event_timestamp_seconds
-          or on (job, instance, model, stream)
-          (gapwatch_events_total{stream="predictions"} * 0 + time())
-            - on (job, instance) group_left () gapwatch_start_timestamp_seconds
-        )
-        and on (job, instance, model) (gapwatch_catching_up == 0)
+        gapwatch_event_time_seconds - on (job, instance, model) group_right () gapwatch_last_event_timestamp_seconds
+        and on (job, instance, model) (gapwatch_catching_up == 0 unless on (job, instance) gapwatch:worker_behind:seconds)
+      )
+      or max by (model, stream) (
+        (gapwatch_events_total{stream="predictions"} * 0 + time())
+          - on (job, instance) group_left () gapwatch_start_timestamp_seconds
+        and on (job, instance, model) (gapwatch_catching_up == 0 unless on (job, instance) gapwatch:worker_behind:seconds)
       )
   - record: gapwatch:usual_silence:seconds
     expr: |
@@ -51,16 +63,23 @@ groups:
       or gapwatch:silence:seconds * 0
   - record: gapwatch:reference_last_ready:timestamp
     expr: |
-      max by (model) (gapwatch_reference_ready == 1) * time()
+      max by (model) (gapwatch_reference_ready == 1 unless on (job, instance) gapwatch:worker_behind:seconds) * time()
       or (last_over_time(gapwatch:reference_last_ready:timestamp[1d]) and on (model) gapwatch:model:info)
       or max by (model) (gapwatch:model:info) * time()
   - record: gapwatch:kafka_gaps:total
     expr: |
       max by (model, topic) (
-        gapwatch_kafka_topic_info
-        * on (job, instance, topic) group_left () sum by (job, instance, topic) (gapwatch_kafka_gaps_total)
+        (
+          gapwatch_kafka_topic_info
+          * on (job, instance, topic) group_left () sum by (job, instance, topic) (gapwatch_kafka_gaps_total)
+          or gapwatch_model_configured * on (job, instance) group_left (topic)
+          sum by (job, instance, topic) (gapwatch_kafka_gaps_total{topic=~"gapwatch[.][^.]+[.](routed)"})
+          or gapwatch_model_configured * on (job, instance) group_left (topic)
+          sum by (job, instance, topic) (gapwatch_kafka_gaps_total{topic=~"gapwatch[.][^.]+[.](reports)"})
+        )
+        unless on (job, instance) (gapwatch_cluster_stale_shards > 0)
       )
-      or (gapwatch:kafka_gaps:total and on (model) gapwatch:model:info unless on (model) gapwatch_model_configured)
+      or (gapwatch:kafka_gaps:total and on (model) gapwatch:model:info unless on (model) (gapwatch_model_configured unless on (job, instance) (gapwatch_cluster_stale_shards > 0)))
   - alert: GapwatchFairnessGap
     expr: |
       gapwatch:finding:info{kind="fairness_gap", severity!="info"}
@@ -262,15 +281,16 @@ groups:
       about: monitor
     annotations:
       summary: One of several gapwatch targets does not answer.
-      description: '{{ $labels.instance }} does not answer, so any model that only it should watch is not watched.'
+      description: '{{ $labels.instance }} does not answer. A model is not watched, or a cluster is a worker short.'
       runbook_url: docs/runbooks.md#gapwatchtargetdown
   - alert: GapwatchEvaluationStale
     expr: |
       max by (model) (
-        gapwatch_model_configured * on (job, instance) group_left () max by (job, instance) (
+        (gapwatch_model_configured * on (job, instance) group_left () max by (job, instance) (
           time() - gapwatch_last_evaluation_timestamp_seconds
           > 120 + 3 * gapwatch_evaluation_interval_seconds
-        )
+        ))
+        unless on (job, instance) gapwatch:worker_behind:seconds
       )
       * on (model) group_left (team, owner, service, product, environment, priority, channel) gapwatch:model:info
       or on (model) (ALERTS{alertname="GapwatchEvaluationStale", alertstate="firing"} and on (model) gapwatch:model:info unless on (model) gapwatch_model_configured)
@@ -287,7 +307,8 @@ groups:
   - alert: GapwatchEvaluationFailing
     expr: |
       max by (model) (
-        gapwatch_evaluation_success == 0
+        (gapwatch_evaluation_success == 0)
+        unless on (job, instance) gapwatch:worker_behind:seconds
       )
       * on (model) group_left (team, owner, service, product, environment, priority, channel) gapwatch:model:info
       or on (model) (ALERTS{alertname="GapwatchEvaluationFailing", alertstate="firing"} and on (model) gapwatch:model:info unless on (model) gapwatch_model_configured)
@@ -304,9 +325,10 @@ groups:
   - alert: GapwatchKafkaUnreachable
     expr: |
       max by (model) (
-        gapwatch_model_configured * on (job, instance) group_left () max by (job, instance) (
+        (gapwatch_model_configured * on (job, instance) group_left () max by (job, instance) (
           gapwatch_kafka_reachable == 0
-        )
+        ))
+        unless on (job, instance) gapwatch:worker_behind:seconds
       )
       * on (model) group_left (team, owner, service, product, environment, priority, channel) gapwatch:model:info
       or on (model) (ALERTS{alertname="GapwatchKafkaUnreachable", alertstate="firing"} and on (model) gapwatch:model:info unless on (model) gapwatch_model_configured)
@@ -323,9 +345,10 @@ groups:
   - alert: GapwatchTopicMissing
     expr: |
       max by (model, topic, stream) (
-        gapwatch_kafka_topic_info * on (job, instance, topic) group_left () (
+        ((gapwatch_kafka_topic_info unless on (job, instance) (gapwatch_cluster_worker_superseded == 1)) * on (job, instance, topic) group_left () (
           gapwatch_kafka_topic_exists == 0
-        )
+        ))
+        unless on (job, instance) gapwatch:worker_behind:seconds
       )
       * on (model) group_left (team, owner, service, product, environment, priority, channel) gapwatch:model:info
       or on (model, topic, stream) (ALERTS{alertname="GapwatchTopicMissing", alertstate="firing"} and on (model) gapwatch:model:info unless on (model) gapwatch_model_configured)
@@ -341,11 +364,18 @@ groups:
       runbook_url: docs/runbooks.md#gapwatchtopicmissing
   - alert: GapwatchPartitionsUnanswered
     expr: |
-      max by (model, topic) (
-        gapwatch_kafka_topic_info * on (job, instance, topic) group_left () (
+      (sum by (model, topic) (
+        ((gapwatch_kafka_topic_info unless on (job, instance) (gapwatch_cluster_worker_superseded == 1)) * on (job, instance, topic) group_left () (
           gapwatch_kafka_unanswered_partitions > 0 and gapwatch_kafka_topic_exists == 1
-        )
-      )
+        ))
+        unless on (job, instance) gapwatch:worker_behind:seconds
+        and on (job, instance) gapwatch_cluster_judge
+      ) or max by (model, topic) (
+        ((gapwatch_kafka_topic_info unless on (job, instance) (gapwatch_cluster_worker_superseded == 1)) * on (job, instance, topic) group_left () (
+          gapwatch_kafka_unanswered_partitions > 0 and gapwatch_kafka_topic_exists == 1
+        ))
+        unless on (job, instance) gapwatch:worker_behind:seconds
+      ))
       * on (model) group_left (team, owner, service, product, environment, priority, channel) gapwatch:model:info
       or on (model, topic) (ALERTS{alertname="GapwatchPartitionsUnanswered", alertstate="firing"} and on (model) gapwatch:model:info unless on (model) gapwatch_model_configured)
     for: 10m
@@ -361,7 +391,8 @@ groups:
   - alert: GapwatchRegistryUnreachable
     expr: |
       max by (model) (
-        gapwatch_kafka_awaiting_registry == 1
+        (gapwatch_kafka_awaiting_registry == 1)
+        unless on (job, instance) gapwatch:worker_behind:seconds
       )
       * on (model) group_left (team, owner, service, product, environment, priority, channel) gapwatch:model:info
       or on (model) (ALERTS{alertname="GapwatchRegistryUnreachable", alertstate="firing"} and on (model) gapwatch:model:info unless on (model) gapwatch_model_configured)
@@ -378,7 +409,8 @@ groups:
   - alert: GapwatchLagGrowing
     expr: |
       max by (model) (
-        gapwatch_delay_seconds > 600 and deriv(gapwatch_delay_seconds[10m]) > -0.05
+        (gapwatch_delay_seconds > 600 and deriv(gapwatch_delay_seconds[10m]) > -0.05)
+        unless on (job, instance) gapwatch:worker_behind:seconds
       )
       * on (model) group_left (team, owner, service, product, environment, priority, channel) gapwatch:model:info
       or on (model) (ALERTS{alertname="GapwatchLagGrowing", alertstate="firing"} and on (model) gapwatch:model:info unless on (model) gapwatch_model_configured)
@@ -395,7 +427,8 @@ groups:
   - alert: GapwatchStillCatchingUp
     expr: |
       max by (model) (
-        gapwatch_catching_up == 1
+        (gapwatch_catching_up == 1 unless on (job, instance) (gapwatch_cluster_worker_superseded == 1))
+        unless on (job, instance) gapwatch:worker_behind:seconds
       )
       * on (model) group_left (team, owner, service, product, environment, priority, channel) gapwatch:model:info
       or on (model) (ALERTS{alertname="GapwatchStillCatchingUp", alertstate="firing"} and on (model) gapwatch:model:info unless on (model) gapwatch_model_configured)
@@ -412,7 +445,8 @@ groups:
   - alert: GapwatchRecordsLost
     expr: |
       max by (model, topic) (
-        gapwatch:kafka_gaps:total - (last_over_time(gapwatch:kafka_gaps:total[1d] offset 1h) or gapwatch:kafka_gaps:total * 0) > 0
+        (gapwatch:kafka_gaps:total{topic!~"gapwatch[.][^.]+[.](routed|reports)"} - (last_over_time(gapwatch:kafka_gaps:total[1d] offset 1h) or gapwatch:kafka_gaps:total * 0) > 0)
+        unless on (job, instance) gapwatch:worker_behind:seconds
       )
       * on (model) group_left (team, owner, service, product, environment, priority, channel) gapwatch:model:info
       or on (model, topic) (ALERTS{alertname="GapwatchRecordsLost", alertstate="firing"} and on (model) gapwatch:model:info unless on (model) gapwatch_model_configured)
@@ -429,11 +463,12 @@ groups:
   - alert: GapwatchPredictionsStopped
     expr: |
       (max by (model) (
-        gapwatch:silence:seconds{stream="predictions"} > 3 * gapwatch:usual_silence:seconds + 900
-        or (gapwatch:silence:seconds{stream="predictions"} > 900 and on (model) ALERTS{alertname="GapwatchPredictionsStopped", alertstate="firing"})
-      ) and on (model) (gapwatch_catching_up == 0))
+        (gapwatch:silence:seconds{stream="predictions"} > 3 * gapwatch:usual_silence:seconds + 900
+        or (gapwatch:silence:seconds{stream="predictions"} > 900 and on (model) ALERTS{alertname="GapwatchPredictionsStopped", alertstate="firing"}))
+        unless on (job, instance) gapwatch:worker_behind:seconds
+      ) and on (model) (gapwatch_catching_up == 0 unless on (job, instance) gapwatch:worker_behind:seconds))
       * on (model) group_left (team, owner, service, product, environment, priority, channel) gapwatch:model:info
-      or on (model) (ALERTS{alertname="GapwatchPredictionsStopped", alertstate="firing"} and on (model) gapwatch:model:info unless on (model) (gapwatch_catching_up == 0))
+      or on (model) (ALERTS{alertname="GapwatchPredictionsStopped", alertstate="firing"} and on (model) gapwatch:model:info unless on (model) (gapwatch_catching_up == 0 unless on (job, instance) gapwatch:worker_behind:seconds))
     for: 5m
     keep_firing_for: 5m
     labels:
@@ -447,11 +482,12 @@ groups:
   - alert: GapwatchLabelsStopped
     expr: |
       (max by (model) (
-        gapwatch:silence:seconds{stream="labels"} > 3 * gapwatch:usual_silence:seconds + 21600
-        or (gapwatch:silence:seconds{stream="labels"} > 21600 and on (model) ALERTS{alertname="GapwatchLabelsStopped", alertstate="firing"})
-      ) and on (model) (gapwatch_catching_up == 0))
+        (gapwatch:silence:seconds{stream="labels"} > 3 * gapwatch:usual_silence:seconds + 21600
+        or (gapwatch:silence:seconds{stream="labels"} > 21600 and on (model) ALERTS{alertname="GapwatchLabelsStopped", alertstate="firing"}))
+        unless on (job, instance) gapwatch:worker_behind:seconds
+      ) and on (model) (gapwatch_catching_up == 0 unless on (job, instance) gapwatch:worker_behind:seconds))
       * on (model) group_left (team, owner, service, product, environment, priority, channel) gapwatch:model:info
-      or on (model) (ALERTS{alertname="GapwatchLabelsStopped", alertstate="firing"} and on (model) gapwatch:model:info unless on (model) (gapwatch_catching_up == 0))
+      or on (model) (ALERTS{alertname="GapwatchLabelsStopped", alertstate="firing"} and on (model) gapwatch:model:info unless on (model) (gapwatch_catching_up == 0 unless on (job, instance) gapwatch:worker_behind:seconds))
     for: 5m
     keep_firing_for: 5m
     labels:
@@ -465,18 +501,19 @@ groups:
   - alert: GapwatchLabelsNotMatching
     expr: |
       (max by (model) (
-        ((
-          sum by (job, instance, model) (delta(gapwatch_join_waiting{stream="labels"}[6h]))
-          + sum by (job, instance, model) (increase(gapwatch_join_expired_total{stream="labels"}[6h]))
+        (((
+          sum by (job, instance, model) (delta((gapwatch_join_waiting{stream="labels"} unless on (job, instance) (gapwatch_cluster_stale_shards > 0))[6h:5m]) and on (job, instance) gapwatch_model_configured)
+          + sum by (job, instance, model) (increase((gapwatch_join_expired_total{stream="labels"} unless on (job, instance) (gapwatch_cluster_stale_shards > 0))[6h:5m]) and on (job, instance) gapwatch_model_configured)
         ) >= 50)
         / ((
-          sum by (job, instance, model) (delta(gapwatch_join_waiting{stream="labels"}[6h]))
-          + sum by (job, instance, model) (increase(gapwatch_join_expired_total{stream="labels"}[6h]))
-        ) + sum by (job, instance, model) (increase(gapwatch_labels_matched_total[6h])))
-        > 0.5
-      ) and on (model) (gapwatch_catching_up == 0))
+          sum by (job, instance, model) (delta((gapwatch_join_waiting{stream="labels"} unless on (job, instance) (gapwatch_cluster_stale_shards > 0))[6h:5m]) and on (job, instance) gapwatch_model_configured)
+          + sum by (job, instance, model) (increase((gapwatch_join_expired_total{stream="labels"} unless on (job, instance) (gapwatch_cluster_stale_shards > 0))[6h:5m]) and on (job, instance) gapwatch_model_configured)
+        ) + sum by (job, instance, model) (increase((gapwatch_labels_matched_total unless on (job, instance) (gapwatch_cluster_stale_shards > 0))[6h:5m]) and on (job, instance) gapwatch_model_configured))
+        > 0.5)
+        unless on (job, instance) gapwatch:worker_behind:seconds
+      ) and on (model) (gapwatch_catching_up == 0 unless on (job, instance) gapwatch:worker_behind:seconds))
       * on (model) group_left (team, owner, service, product, environment, priority, channel) gapwatch:model:info
-      or on (model) (ALERTS{alertname="GapwatchLabelsNotMatching", alertstate="firing"} and on (model) gapwatch:model:info unless on (model) (gapwatch_catching_up == 0))
+      or on (model) (ALERTS{alertname="GapwatchLabelsNotMatching", alertstate="firing"} and on (model) gapwatch:model:info unless on (model) (gapwatch_catching_up == 0 unless on (job, instance) gapwatch:worker_behind:seconds))
     for: 30m
     keep_firing_for: 5m
     labels:
@@ -490,12 +527,13 @@ groups:
   - alert: GapwatchEventsRejected
     expr: |
       (max by (model, stream) (
-        (sum by (job, instance, model, stream) (increase(gapwatch_rejected_events_total[30m])) >= 10)
-        / sum by (job, instance, model, stream) (increase(gapwatch_events_total[30m]))
-        > 0.25
-      ) and on (model) (gapwatch_catching_up == 0))
+        ((sum by (job, instance, model, stream) (increase((gapwatch_rejected_events_total unless on (job, instance) (gapwatch_cluster_stale_shards > 0))[30m:1m]) and on (job, instance) gapwatch_model_configured) >= 10)
+        / sum by (job, instance, model, stream) (increase((gapwatch_events_total unless on (job, instance) (gapwatch_cluster_stale_shards > 0))[30m:1m]) and on (job, instance) gapwatch_model_configured)
+        > 0.25)
+        unless on (job, instance) gapwatch:worker_behind:seconds
+      ) and on (model) (gapwatch_catching_up == 0 unless on (job, instance) gapwatch:worker_behind:seconds))
       * on (model) group_left (team, owner, service, product, environment, priority, channel) gapwatch:model:info
-      or on (model, stream) (ALERTS{alertname="GapwatchEventsRejected", alertstate="firing"} and on (model) gapwatch:model:info unless on (model) (gapwatch_catching_up == 0))
+      or on (model, stream) (ALERTS{alertname="GapwatchEventsRejected", alertstate="firing"} and on (model) gapwatch:model:info unless on (model) (gapwatch_catching_up == 0 unless on (job, instance) gapwatch:worker_behind:seconds))
     for: 5m
     keep_firing_for: 5m
     labels:
@@ -509,10 +547,11 @@ groups:
   - alert: GapwatchReferenceNotLearnt
     expr: |
       (max by (model) (
-        time() - gapwatch:reference_last_ready:timestamp > max by (model) (gapwatch_reference_span_seconds) + 3 * 86400
-      ) and on (model) (gapwatch_catching_up == 0))
+        (time() - gapwatch:reference_last_ready:timestamp > max by (model) (gapwatch_reference_span_seconds) + 3 * 86400)
+        unless on (job, instance) gapwatch:worker_behind:seconds
+      ) and on (model) (gapwatch_catching_up == 0 unless on (job, instance) gapwatch:worker_behind:seconds))
       * on (model) group_left (team, owner, service, product, environment, priority, channel) gapwatch:model:info
-      or on (model) (ALERTS{alertname="GapwatchReferenceNotLearnt", alertstate="firing"} and on (model) gapwatch:model:info unless on (model) (gapwatch_catching_up == 0))
+      or on (model) (ALERTS{alertname="GapwatchReferenceNotLearnt", alertstate="firing"} and on (model) gapwatch:model:info unless on (model) (gapwatch_catching_up == 0 unless on (job, instance) gapwatch:worker_behind:seconds))
     for: 5m
     keep_firing_for: 5m
     labels:
@@ -526,7 +565,8 @@ groups:
   - alert: GapwatchDiskBudgetReached
     expr: |
       max by (model) (
-        sum by (job, instance, model) (increase(gapwatch_join_expired_total{reason="disk_budget"}[1h])) > 0
+        (sum by (job, instance, model) (increase((gapwatch_join_expired_total{reason="disk_budget"} unless on (job, instance) (gapwatch_cluster_stale_shards > 0))[1h:1m]) and on (job, instance) gapwatch_model_configured) > 0)
+        unless on (job, instance) gapwatch:worker_behind:seconds
       )
       * on (model) group_left (team, owner, service, product, environment, priority, channel) gapwatch:model:info
       or on (model) (ALERTS{alertname="GapwatchDiskBudgetReached", alertstate="firing"} and on (model) gapwatch:model:info unless on (model) gapwatch_model_configured)
@@ -543,9 +583,10 @@ groups:
   - alert: GapwatchReloadRefused
     expr: |
       max by (model) (
-        gapwatch_model_configured * on (job, instance) group_left () max by (job, instance) (
+        (gapwatch_model_configured * on (job, instance) group_left () max by (job, instance) (
           gapwatch_config_reload_success == 0
-        )
+        ))
+        unless on (job, instance) gapwatch:worker_behind:seconds
       )
       * on (model) group_left (team, owner, service, product, environment, priority, channel) gapwatch:model:info
       or on (model) (ALERTS{alertname="GapwatchReloadRefused", alertstate="firing"} and on (model) gapwatch:model:info unless on (model) gapwatch_model_configured)
@@ -562,9 +603,10 @@ groups:
   - alert: GapwatchClockStepped
     expr: |
       max by (model) (
-        gapwatch_model_configured * on (job, instance) group_left () max by (job, instance) (
+        (gapwatch_model_configured * on (job, instance) group_left () max by (job, instance) (
           gapwatch_clock_step_seconds != 0
-        )
+        ))
+        unless on (job, instance) gapwatch:worker_behind:seconds
       )
       * on (model) group_left (team, owner, service, product, environment, priority, channel) gapwatch:model:info
       or on (model) (ALERTS{alertname="GapwatchClockStepped", alertstate="firing"} and on (model) gapwatch:model:info unless on (model) gapwatch_model_configured)
@@ -580,11 +622,18 @@ groups:
       runbook_url: docs/runbooks.md#gapwatchclockstepped
   - alert: GapwatchDeadLettersDropped
     expr: |
-      max by (model) (
-        gapwatch_model_configured * on (job, instance) group_left () max by (job, instance) (
+      (sum by (model) (
+        (gapwatch_model_configured * on (job, instance) group_left () max by (job, instance) (
           increase(gapwatch_kafka_dead_letters_total{result="dropped"}[1h]) > 0
-        )
-      )
+        ))
+        unless on (job, instance) gapwatch:worker_behind:seconds
+        and on (job, instance) gapwatch_cluster_judge
+      ) or max by (model) (
+        (gapwatch_model_configured * on (job, instance) group_left () max by (job, instance) (
+          increase(gapwatch_kafka_dead_letters_total{result="dropped"}[1h]) > 0
+        ))
+        unless on (job, instance) gapwatch:worker_behind:seconds
+      ))
       * on (model) group_left (team, owner, service, product, environment, priority, channel) gapwatch:model:info
       or on (model) (ALERTS{alertname="GapwatchDeadLettersDropped", alertstate="firing"} and on (model) gapwatch:model:info unless on (model) gapwatch_model_configured)
     for: 0m
@@ -597,6 +646,112 @@ groups:
       summary: Rejected events cannot be copied to the dead-letter topic.
       description: '{{ $labels.model }}: {{ if $labels.alertstate }}gapwatch is down or catching up, so this could not be checked again.{{ else }}its gapwatch failed to write about {{ $value | printf "%.0f" }} dead letters in the last hour.{{ end }}'
       runbook_url: docs/runbooks.md#gapwatchdeadlettersdropped
+  - alert: GapwatchShardMissing
+    expr: |
+      max by (model) (
+        (min by (model) (
+        gapwatch_model_configured * on (job, instance) group_left () max by (job, instance) (
+          gapwatch_cluster_stale_shards
+        )
+        unless on (job, instance) gapwatch:worker_behind:seconds
+        ) > 0
+        unless on (model) ALERTS{alertname=~"GapwatchKafkaUnreachable|GapwatchPartitionsUnanswered"})
+        unless on (job, instance) gapwatch:worker_behind:seconds
+      )
+      * on (model) group_left (team, owner, service, product, environment, priority, channel) gapwatch:model:info
+      or on (model) (ALERTS{alertname="GapwatchShardMissing", alertstate="firing"} and on (model) gapwatch:model:info unless on (model) gapwatch_model_configured)
+    for: 10m
+    keep_firing_for: 5m
+    labels:
+      severity: page
+      about: monitor
+      alertstate: ''
+    annotations:
+      summary: Part of a cluster's work is done by no worker.
+      description: '{{ $labels.model }}: {{ if $labels.alertstate }}gapwatch is down or catching up, so this could not be checked again.{{ else }}{{ $value | printf "%.0f" }} of its cluster''s shards do not report, so its time stands still.{{ end }}'
+      runbook_url: docs/runbooks.md#gapwatchshardmissing
+  - alert: GapwatchStillRetallying
+    expr: |
+      max by (model) (
+        (gapwatch_cluster_retallying == 1)
+        unless on (job, instance) gapwatch:worker_behind:seconds
+      )
+      * on (model) group_left (team, owner, service, product, environment, priority, channel) gapwatch:model:info
+      or on (model) (ALERTS{alertname="GapwatchStillRetallying", alertstate="firing"} and on (model) gapwatch:model:info unless on (model) gapwatch_model_configured)
+    for: 1h
+    keep_firing_for: 5m
+    labels:
+      severity: page
+      about: monitor
+      alertstate: ''
+    annotations:
+      summary: A cluster has not finished taking up a new config or reference.
+      description: '{{ $labels.model }}: {{ if $labels.alertstate }}gapwatch is down or catching up, so this could not be checked again.{{ else }}its shards have been sending their ledgers for over an hour. Until that ends, nothing is judged.{{ end }}'
+      runbook_url: docs/runbooks.md#gapwatchstillretallying
+  - alert: GapwatchWorkerBehind
+    expr: |
+      (sum by (model) (
+        gapwatch:worker_behind:seconds > bool 0
+        and on (job, instance) gapwatch_cluster_judge
+      ) or max by (model) (
+        gapwatch:worker_behind:seconds > bool 0
+      ))
+      * on (model) group_left (team, owner, service, product, environment, priority, channel) gapwatch:model:info
+      or on (model) (ALERTS{alertname="GapwatchWorkerBehind", alertstate="firing"} and on (model) gapwatch:model:info unless on (model) gapwatch_model_configured)
+    for: 15m
+    keep_firing_for: 5m
+    labels:
+      severity: ticket
+      about: monitor
+      alertstate: ''
+    annotations:
+      summary: A worker answers, but does not follow its cluster.
+      description: '{{ $labels.model }}: {{ if $labels.alertstate }}gapwatch is down or catching up, so this could not be checked again.{{ else }}{{ $value | printf "%.0f" }} of its cluster''s workers serve old numbers or none. The others serve the present.{{ end }}'
+      runbook_url: docs/runbooks.md#gapwatchworkerbehind
+  - alert: GapwatchWorkerSuperseded
+    expr: |
+      (sum by (model) (
+        (gapwatch_model_configured * on (job, instance) group_left () max by (job, instance) (
+          (gapwatch_cluster_worker_superseded == 1)
+        ))
+        unless on (job, instance) gapwatch:worker_behind:seconds
+        and on (job, instance) gapwatch_cluster_judge
+      ) or max by (model) (
+        (gapwatch_model_configured * on (job, instance) group_left () max by (job, instance) (
+          (gapwatch_cluster_worker_superseded == 1)
+        ))
+        unless on (job, instance) gapwatch:worker_behind:seconds
+      ))
+      * on (model) group_left (team, owner, service, product, environment, priority, channel) gapwatch:model:info
+      or on (model) (ALERTS{alertname="GapwatchWorkerSuperseded", alertstate="firing"} and on (model) gapwatch:model:info unless on (model) gapwatch_model_configured)
+    for: 30m
+    keep_firing_for: 5m
+    labels:
+      severity: ticket
+      about: monitor
+      alertstate: ''
+    annotations:
+      summary: A worker still runs an older revision of its cluster's config.
+      description: '{{ $labels.model }}: {{ if $labels.alertstate }}gapwatch is down or catching up, so this could not be checked again.{{ else }}{{ $value | printf "%.0f" }} of its cluster''s workers have an older config, and take no shards.{{ end }}'
+      runbook_url: docs/runbooks.md#gapwatchworkersuperseded
+  - alert: GapwatchClusterRecordsLost
+    expr: |
+      max by (model, topic) (
+        (gapwatch:kafka_gaps:total{topic=~"gapwatch[.][^.]+[.](routed|reports)"} - (last_over_time(gapwatch:kafka_gaps:total[1d] offset 1h) or gapwatch:kafka_gaps:total * 0) > 0)
+        unless on (job, instance) gapwatch:worker_behind:seconds
+      )
+      * on (model) group_left (team, owner, service, product, environment, priority, channel) gapwatch:model:info
+      or on (model, topic) (ALERTS{alertname="GapwatchClusterRecordsLost", alertstate="firing"} and on (model) gapwatch:model:info unless on (model) gapwatch_model_configured)
+    for: 0m
+    keep_firing_for: 5m
+    labels:
+      severity: ticket
+      about: monitor
+      alertstate: ''
+    annotations:
+      summary: Records were lost between a cluster's workers.
+      description: '{{ $labels.model }}: {{ if $labels.alertstate }}gapwatch is down or catching up, so this could not be checked again.{{ else }}{{ $labels.topic }} had {{ $value | printf "%.0f" }} gaps in the last hour, so the counts are no longer exact.{{ end }}'
+      runbook_url: docs/runbooks.md#gapwatchclusterrecordslost
   - alert: GapwatchWatchdog
     expr: vector(1)
     labels:

@@ -11,7 +11,7 @@ STALE_AFTER = 20 * SECOND
 
 STALE = declare(
     "cluster_stale_shards",
-    "Shards that the judge has not heard from for 20 s. While there is one, event time stands still.",
+    "Shards not heard from for 20 s, by this worker's copy. While one is missing, event time stands still.",
 )
 HEARD = declare(
     "cluster_shard_heard_timestamp_seconds", "When the judge last heard from the shard; 0 if never.", "shard"

@@ -9,6 +9,8 @@ DASHBOARDS = {
     path.stem: json.loads(path.read_text()) for path in sorted(ROOT.glob("grafana/dashboards/*.json"))
 }
 RULES_FILE = ROOT / "config/prometheus/alerts.yml"
+_TITLES = [panel["title"] for panel in DASHBOARDS["pipeline"]["panels"]]
+CLUSTER_PANELS = _TITLES[_TITLES.index("The cluster, if there is one") + 1 :]
 
 
 def panels(dashboard):

@@ -72,6 +72,71 @@ def finding(kind, severity, message="It is worse."):
     return f'finding_info{{{MODEL},{labels},severity="{severity}",message="{message}"}}'
 
 
+GAP = {finding("fairness_gap", "page"): between(5, 10**9, 1)}
+
+STALE = "cluster_stale_shards{}"
+HEARD = 'cluster_shard_heard_timestamp_seconds{shard="0"}'
+SUPERSEDED = "cluster_worker_superseded{}"
+OWN_GAPS = 'kafka_gaps_total{topic="gapwatch.risk.routed",reason="truncated"}'
+WORKER: Series = HEALTHY | {
+    STALE: always(0),
+    HEARD: now,
+    SUPERSEDED: always(0),
+    OWN_GAPS: always(0),
+    OWN_GAPS.replace("routed", "reports"): always(0),
+    "cluster_judge{}": always(0),
+    f"cluster_retallying{{{MODEL}}}": always(0),
+}
+# The series that a worker takes from its copy of the judge's state.
+_MERGED = (
+    *("event_", "events_", "last_event_", "rejected_", "labels_", "join_", "reference_ready", "finding_"),
+    *("evaluation_success", "kafka_gaps_", "cluster_retallying"),
+)
+
+
+def merged(series: Series) -> Series:
+    return {name: values for name, values in series.items() if name.startswith(_MERGED)}
+
+
+def three(series: Series) -> dict[str, Series]:
+    """Workers whose copies are of different moments, and so whose counts and times differ a little."""
+
+    def behind(name, values, seconds):
+        if not (name == HEARD or name.startswith(("event_time", "last_event_", "events_total"))):
+            return values
+        return lambda minute: None if values(minute) is None else max(values(minute) - seconds, 0)
+
+    return {
+        instance: {name: behind(name, values, seconds) for name, values in series.items()}
+        for instance, seconds in (("a", 0), ("b", 5), ("c", 20))
+    }
+
+
+def as_of(series: Series, then: int, start: int, end: int = 10**9) -> Series:
+    """From `start` to `end`, a worker's copy is that of the minute `then`."""
+    copy = merged(series) | {HEARD: series[HEARD]}
+    old = {name: lambda minute, own=own: own(then) for name, own in copy.items()}
+    return during(
+        series, old | {STALE: always(6), f"delay_seconds{{{MODEL}}}": lambda at: now(at - then)}, start, end
+    )
+
+
+def starting(series: Series, start: int, end: int) -> Series:
+    """A worker with an empty disk: it is away until `start`, and has no copy until `end`."""
+    blank = dict.fromkeys([*merged(series), f"delay_seconds{{{MODEL}}}"], always(None))
+    blank |= {STALE: always(6), HEARD: always(0), f"catching_up{{{MODEL}}}": always(1)}
+    return down(
+        during(series, blank, start, end) | {"start_timestamp_seconds{}": always(now(start))}, 0, start
+    )
+
+
+def during(series: Series, others: Series, start: int, end: int) -> Series:
+    return series | {
+        name: lambda minute, name=name: (others if start <= minute < end else series)[name](minute)
+        for name in others
+    }
+
+
 def down(series: Series, start, end=10**9) -> Series:
     return {
         name: lambda minute, own=own: None if start <= minute < end else own(minute)
@@ -209,5 +274,36 @@ FAILURES = {
         (9, 80, 160),
         "ticket",
         "its gapwatch failed to write about 60 dead letters in the last hour.",
+    ),
+}
+
+CLUSTER_FAILURES = {
+    "GapwatchShardMissing": Case(
+        {STALE: between(10, 25, 2, 0)},
+        (19, 21, 31),
+        "page",
+        "2 of its cluster's shards do not report, so its time stands still.",
+    ),
+    "GapwatchStillRetallying": Case(
+        {
+            f"cluster_retallying{{{MODEL}}}": between(10, 80, 1, 0),
+            f"evaluation_success{{{MODEL}}}": between(10, 80, None, 1),
+        },
+        (69, 71, 90),
+        "page",
+        "its shards have been sending their ledgers for over an hour. Until that ends, nothing is judged.",
+    ),
+    "GapwatchWorkerSuperseded": Case(
+        {SUPERSEDED: between(10, 50, 1, 0)},
+        (39, 41, 60),
+        "ticket",
+        "3 of its cluster's workers have an older config, and take no shards.",
+    ),
+    "GapwatchClusterRecordsLost": Case(
+        {OWN_GAPS: between(10, 999, 2, 0)},
+        (9, 11, 80),
+        "ticket",
+        "gapwatch.risk.routed had 2 gaps in the last hour, so the counts are no longer exact.",
+        {"topic": "gapwatch.risk.routed"},
     ),
 }

@@ -12,7 +12,15 @@ import yaml
 
 from monitor.cli import main
 from tests.daemon.process import Gapwatch
-from tests.export.dashboards import DASHBOARDS, RULES_FILE, filled, named_metrics, queries, variables
+from tests.export.dashboards import (
+    CLUSTER_PANELS,
+    DASHBOARDS,
+    RULES_FILE,
+    filled,
+    named_metrics,
+    queries,
+    variables,
+)
 from tests.services import wait_until
 from tests.services.process import ROOT
 from tests.services.prometheus import Alertmanager, Prometheus
@@ -99,7 +107,8 @@ def test_every_variable_panel_and_annotation_returns_data(chain, dashboard):
     values = wait_until(
         lambda: chosen_values(chain.prometheus, dashboard), 60, 1, "options for every variable"
     )
-    empty, deadline = queries(dashboard), time.monotonic() + 60
+    empty = [each for each in queries(dashboard) if each[0] not in CLUSTER_PANELS]
+    deadline = time.monotonic() + 60
     while empty := [
         (where, expr)
         for where, expr in empty
@@ -146,6 +155,8 @@ def test_a_cause_mutes_its_symptoms_and_info_reaches_no_one(chain):
         alert("LagGrowing"),
         alert("LagGrowing", model="y"),
         alert("FairnessGap", about="model"),
+        *(alert(name, model="z") for name in ("ShardMissing", "LagGrowing", "StillRetallying")),
+        alert("StillCatchingUp", "ticket", model="z"),
         alert("InsufficientData", "info", "model"),
     ]
     url, body = f"{chain.alertmanager.url}/api/v2/alerts", json.dumps(alerts).encode()
@@ -155,12 +166,13 @@ def test_a_cause_mutes_its_symptoms_and_info_reaches_no_one(chain):
 
     def told(path):
         labels = [each["labels"] for each in chain.webhook.alerts(path)]
-        return {(each["alertname"], each["model"]) for each in labels if each.get("model") in ("x", "y")}
+        return {(each["alertname"], each["model"]) for each in labels if each.get("model") in ("x", "y", "z")}
 
-    wait_until(lambda: len(told("/pager")) >= 3 and told("/no-one"))
+    wait_until(lambda: len(told("/pager")) >= 4 and told("/no-one"))
     assert told("/pager") == {
         ("GapwatchKafkaUnreachable", "x"),
         ("GapwatchLagGrowing", "y"),
         ("GapwatchFairnessGap", "x"),
+        ("GapwatchShardMissing", "z"),
     }
     assert not told("/tickets")

@@ -1,14 +1,12 @@
 """What the dashboards' queries give in the cases that the demo never reaches."""
 
-import subprocess
-
 import pytest
-import yaml
 
 from monitor.config.model import ModelConfig
 from monitor.export import policy
 from tests.export.dashboards import DASHBOARDS, filled, queries
-from tests.services import require
+from tests.export.promtool import input_series, run
+from tests.export.scenarios import MODEL, WORKER, always, as_of, between, finding, starting, three
 
 CHOSEN = {"job": "j", "instance": "i", "model": "m", "version": "all", "window": "1d", "attribute": "race"}
 LABELS = ",".join(f'{name}="{value}"' for name, value in CHOSEN.items())
@@ -26,10 +24,7 @@ def check(tmp_path):
         samples = [{"labels": labels, "value": value} for labels, value in expected.items()]
         query = {"expr": filled(expr, CHOSEN), "exp_samples": samples}
         suite = {"tests": [{"interval": "1m", "input_series": inputs, "promql_expr_test": [query]}]}
-        (tmp_path / "test.yml").write_text(yaml.safe_dump(suite))
-        command = [require("promtool"), "test", "rules", tmp_path / "test.yml"]
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
-        assert result.returncode == 0, result.stdout + result.stderr
+        run(tmp_path, suite)
 
     return check
 
@@ -67,3 +62,45 @@ def test_a_regression_model_is_never_drawn_with_the_tolerance_of_a_rate(amount, 
     config = ModelConfig(task="regression", groups=["sex"], fairness={"amount": amount})
     [table] = (each for each in policy.samples({"m": config}) if each.metric is policy.TOLERANCE)
     assert [value for labels, value in table if labels["section"] == "fairness"] == drawn
+
+
+def test_a_cluster_is_shown_once_and_as_it_is_now_whatever_a_worker_that_is_behind_says(tmp_path):
+    series = WORKER | {
+        finding("data_quality", "page"): between(0, 15, 1),
+        'join_waiting{model="credit",stream="labels"}': between(0, 15, 900, 7),
+        "state_size_bytes{}": always(10),
+        "state_limit_bytes{}": always(100),
+    }
+    workers = three(series)
+    for number, (name, own) in enumerate(workers.items()):
+        own[finding("fairness_gap", "ticket", f"{name} says")] = always(1)
+        own[f'kafka_lag_records{{topic="scores",partition="{number}"}}'] = always(2)
+    workers |= {"cut-off": as_of(series, 10, 10), "new": starting(series, 29, 40)}
+    workers["restarted"] = as_of(three(series)["b"], 2, 0, 28)
+    told = f'{{{MODEL},kind="fairness_gap",severity="ticket",message="a says"}}'
+    expected = {
+        "Models watched": {"{}": 1},
+        "Pages": {"{}": 0},
+        "Tickets": {"{}": 1},
+        "Findings": {told: 1},
+        "Behind the clock": {f"{{{MODEL}}}": 1},
+        "Reading": {"{}": 1},
+        "Events read": {f'{{{MODEL},stream="{it}"}}': 100 / 60 for it in ("predictions", "labels")},
+        "Waiting in the join": {f'{{{MODEL},stream="labels"}}': 7},
+        "Kafka lag": {'{topic="scores"}': 6},
+        "Disk budget used": {"{}": 0.6},
+        "Workers": {"{}": 6},
+        "Shards missing": {"{}": 0},
+    }
+    panels = dict(queries(DASHBOARDS["overview"]) + queries(DASHBOARDS["pipeline"]))
+    chosen = CHOSEN | {"job": ".+", "instance": ".+", "model": "credit", "__rate_interval": "5m"}
+    tests = [
+        {
+            "expr": f"round(1000 * ({filled(panels[title], chosen)}))",
+            "eval_time": "30m",
+            "exp_samples": [{"labels": at, "value": round(1000 * value)} for at, value in samples.items()],
+        }
+        for title, samples in expected.items()
+    ]
+    inputs = input_series(workers, range(31))
+    run(tmp_path, {"tests": [{"interval": "1m", "input_series": inputs, "promql_expr_test": tests}]})

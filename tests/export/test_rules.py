@@ -1,16 +1,15 @@
 """The committed rules under `promtool test rules`."""
 
-import subprocess
-
 import pytest
-import yaml
 
-from monitor.export.rules import ALERTS
 from monitor.export.rules.findings import alert_name
 from monitor.findings.kinds import KINDS
+from tests.export.promtool import OURS, SUMMARIES, alert, finding_alert
 from tests.export.scenarios import (
+    CLUSTER_FAILURES,
     DAY,
     FAILURES,
+    GAP,
     HEALTHY,
     HOUR,
     MODEL,
@@ -23,84 +22,11 @@ from tests.export.scenarios import (
     now,
     stuck,
 )
-from tests.services import require
-from tests.services.process import ROOT
-
-SUMMARIES = {alert.name: alert.summary for alert in ALERTS}
-OURS = {"model": "credit", "team": "risk"}
-GAP = {finding("fairness_gap", "page"): between(5, 10**9, 1)}
-
-
-@pytest.fixture
-def promtool(tmp_path):
-    def check(instances, firing, told=()):
-        """`firing` names all alerts that fire, by minute, once for each. `told` gives some in full."""
-        step = 1 if max(firing) < DAY else 4
-        inputs = [
-            {"series": _named(name, instance), "values": _values(values, range(0, max(firing) + step, step))}
-            for instance, series in instances.items()
-            for name, values in series.items()
-        ]
-        counts = [
-            {
-                "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',
-                "eval_time": f"{minute}m",
-                "exp_samples": [
-                    {"labels": f'{{alertname="{name}"}}', "value": names.count(name) or 1}
-                    for name in {*names, "GapwatchWatchdog"}
-                ],
-            }
-            for minute, names in firing.items()
-        ]
-        test = {"interval": f"{step}m", "input_series": inputs, "promql_expr_test": counts}
-        suite = {
-            "rule_files": [str(ROOT / "config/prometheus/alerts.yml")],
-            "evaluation_interval": f"{step}m",
-            "tests": [test | {"alert_rule_test": list(told)}],
-        }
-        (tmp_path / "test.yml").write_text(yaml.safe_dump(suite, width=10**9))
-        command = [require("promtool"), "test", "rules", tmp_path / "test.yml"]
-        result = subprocess.run(command, capture_output=True, text=True, check=False)
-        assert result.returncode == 0, result.stdout + result.stderr
-
-    return check
-
-
-def _named(series, instance):
-    """With a target's labels. These, `team` among them, must reach no alert about a model."""
-    if series == "up":
-        return f'up{{job="ml/gapwatch",instance="{instance}"}}'
-    return "gapwatch_" + series.replace("{", f'{{job="ml/gapwatch",instance="{instance}",team="platform",', 1)
-
-
-def _values(series, minutes):
-    values = [series(minute) for minute in minutes]
-    return " ".join(
-        str(value) if value is not None else "_" if before is None else "stale"
-        for before, value in zip([None, *values], values, strict=False)
-    )
-
-
-def alert(name, minute, description, **labels):
-    annotations = {
-        "summary": SUMMARIES[name],
-        "description": description,
-        "runbook_url": f"docs/runbooks.md#{name.lower()}",
-    }
-    expected = [{"exp_labels": labels, "exp_annotations": annotations}]
-    return {"alertname": name, "eval_time": f"{minute}m", "exp_alerts": expected}
-
-
-def finding_alert(kind, minute, severity, message="It is worse."):
-    about = {"version": "all", "kind": kind, "attribute": "race", "group": "asian", "subject": "tpr"}
-    return alert(
-        alert_name(kind), minute, f"credit: {message}", **OURS, **about, severity=severity, about="model"
-    )
 
 
 def test_every_alert_has_a_case():
-    own_tests = {"GapwatchAbsent", "GapwatchTargetDown", "GapwatchWatchdog"}
-    assert set(SUMMARIES) == {*map(alert_name, KINDS), *FAILURES, *own_tests}
+    own_tests = {"GapwatchAbsent", "GapwatchTargetDown", "GapwatchWatchdog", "GapwatchWorkerBehind"}
+    assert set(SUMMARIES) == {*map(alert_name, KINDS), *FAILURES, *CLUSTER_FAILURES, *own_tests}
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -136,7 +62,7 @@ def test_a_gapwatch_that_was_never_seen_is_absent_and_the_watchdog_always_fires(
 
 
 def test_a_target_that_never_answered_is_told_beside_one_that_works(promtool):
-    text = "b does not answer, so any model that only it should watch is not watched."
+    text = "b does not answer. A model is not watched, or a cluster is a worker short."
     target = {"job": "ml/gapwatch", "instance": "b", "severity": "ticket", "about": "monitor"}
     promtool(
         {"a": HEALTHY, "b": {"up": between(0, 20, 0, 1)}},

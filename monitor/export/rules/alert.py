@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from textwrap import indent
 from typing import Any
 
-from monitor.export.rules.records import CURRENT, MODELS, ROUTING, SERVED
+from monitor.export.rules.records import BEHIND, CURRENT, MODELS, ROUTING, SERVED, WORKER
 
 
 @dataclass(frozen=True)
@@ -40,14 +40,24 @@ def failure(
     wait: str,
     by: tuple[str, ...] = (),
     needs_current: bool = False,
+    adds_up: bool = False,
+    even_behind: bool = False,
 ) -> Alert:
     """An alert per model, and per label of `by`, for which `condition` holds on any instance.
+
+    A cluster's worker that is behind the others has no say, unless `even_behind`. The value is the highest
+    of any instance or, if it `adds_up`, the sum of a cluster's workers.
 
     Once firing, it stays so while the condition cannot be checked: while nothing serves the model or, with
     `needs_current`, while the model is in a backlog.
     """
     identity = ", ".join(("model", *by))
-    found = f"max by ({identity}) (\n{indent(condition, '  ')}\n)"
+    if not even_behind:
+        condition = f"({condition})\nunless on (job, instance) {BEHIND}"
+    condition = indent(condition, "  ")
+    found = f"max by ({identity}) (\n{condition}\n)"
+    if adds_up:
+        found = f"(sum by ({identity}) (\n{condition}\n  and on (job, instance) {WORKER}\n) or {found})"
     if needs_current:
         found = f"({found} and on (model) {CURRENT})"
     witness = CURRENT if needs_current else SERVED

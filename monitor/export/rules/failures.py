@@ -2,18 +2,23 @@
 
 from monitor.export.rules.alert import Alert, failure, firing, routed
 from monitor.export.rules.records import (
+    BEHIND,
     GAPS,
     LAST_READY,
     LAST_SERVED,
     MODELS,
     SERVED,
     SILENCE,
+    STALE,
+    SUPERSEDED,
     USUAL_SILENCE,
+    own_topics,
 )
 
 _DURATION = "{{ $value | humanizeDuration }}"
 _SHARE = "{{ $value | humanizePercentage }}"
 _COUNT = '{{ $value | printf "%.0f" }}'
+_STEPS = {"30m": "1m", "1h": "1m", "6h": "5m"}
 _PAGE_FOR_PREDICTIONS = '{{ if eq $labels.stream "predictions" }}page{{ else }}ticket{{ end }}'
 
 
@@ -24,7 +29,14 @@ def _of_process(condition: str) -> str:
 
 def _of_topic(condition: str) -> str:
     """For each model that reads the topic."""
-    return f"gapwatch_kafka_topic_info * on (job, instance, topic) group_left () (\n  {condition}\n)"
+    read = f"(gapwatch_kafka_topic_info unless on (job, instance) {SUPERSEDED})"
+    return f"{read} * on (job, instance, topic) group_left () (\n  {condition}\n)"
+
+
+def _new_gaps(operator: str) -> str:
+    """In the last hour: with `=~` in a cluster's own topics, and with `!~` in the others."""
+    gaps = f'{GAPS}{{topic{operator}"{own_topics()}"}}'
+    return f"{gaps} - (last_over_time({GAPS}[1d] offset 1h) or {GAPS} * 0) > 0"
 
 
 def _silent(name: str, stream: str, seconds: int) -> str:
@@ -34,20 +46,22 @@ def _silent(name: str, stream: str, seconds: int) -> str:
     return f"{silence} > 3 * {USUAL_SILENCE} + {seconds}\nor ({goes_on})"
 
 
-def _summed(change: str, by: str = "model") -> str:
-    return f"sum by (job, instance, {by}) ({change})"
+def _change(selector: str, span: str, by: str = "model", function: str = "increase") -> str:
+    """Leaves out the old values that a starting worker passes through, and instances that are gone."""
+    recent = f"({selector} unless on (job, instance) {STALE})[{span}:{_STEPS[span]}]"
+    return f"sum by (job, instance, {by}) ({function}({recent}) and on (job, instance) {SERVED})"
 
 
 _UNMATCHED = (
     "(\n  "
-    + _summed('delta(gapwatch_join_waiting{stream="labels"}[6h])')
+    + _change('gapwatch_join_waiting{stream="labels"}', "6h", function="delta")
     + "\n  + "
-    + _summed('increase(gapwatch_join_expired_total{stream="labels"}[6h])')
+    + _change('gapwatch_join_expired_total{stream="labels"}', "6h")
     + "\n)"
 )
-_MATCHED = _summed("increase(gapwatch_labels_matched_total[6h])")
-_REJECTED = _summed("increase(gapwatch_rejected_events_total[30m])", "model, stream")
-_READ = _summed("increase(gapwatch_events_total[30m])", "model, stream")
+_MATCHED = _change("gapwatch_labels_matched_total", "6h")
+_REJECTED = _change("gapwatch_rejected_events_total", "30m", "model, stream")
+_READ = _change("gapwatch_events_total", "30m", "model, stream")
 
 ALERTS = [
     Alert(
@@ -70,7 +84,7 @@ ALERTS = [
     Alert(
         "GapwatchTargetDown",
         "One of several gapwatch targets does not answer.",
-        "{{ $labels.instance }} does not answer, so any model that only it should watch is not watched.",
+        "{{ $labels.instance }} does not answer. A model is not watched, or a cluster is a worker short.",
         f'max by (job, instance) (up{{job=~".*gapwatch.*"}}) == 0\n'
         f"unless on (job, instance) {LAST_SERVED}\nand on () {MODELS}\n",
         {"severity": "ticket", "about": "monitor"},
@@ -120,6 +134,7 @@ ALERTS = [
         _of_topic("gapwatch_kafka_unanswered_partitions > 0 and gapwatch_kafka_topic_exists == 1"),
         wait="10m",
         by=("topic",),
+        adds_up=True,
     ),
     failure(
         "GapwatchRegistryUnreachable",
@@ -142,7 +157,7 @@ ALERTS = [
         "ticket",
         "A backlog has kept findings from notifying for hours.",
         "it has been reading a backlog for over two hours. Until that ends, new findings notify no one.",
-        "gapwatch_catching_up == 1",
+        f"gapwatch_catching_up == 1 unless on (job, instance) {SUPERSEDED}",
         wait="2h",
     ),
     failure(
@@ -150,7 +165,7 @@ ALERTS = [
         "ticket",
         "Records were lost before they were read.",
         f"{{{{ $labels.topic }}}} had {_COUNT} gaps in the last hour. Their records are in no statistic.",
-        f"{GAPS} - (last_over_time({GAPS}[1d] offset 1h) or {GAPS} * 0) > 0",
+        _new_gaps("!~"),
         wait="0m",
         by=("topic",),
     ),
@@ -205,7 +220,7 @@ ALERTS = [
         "ticket",
         "Waiting events expire early, for lack of room.",
         f"about {_COUNT} waiting events were dropped in the last hour to keep within max_state_size.",
-        _summed('increase(gapwatch_join_expired_total{reason="disk_budget"}[1h])') + " > 0",
+        _change('gapwatch_join_expired_total{reason="disk_budget"}', "1h") + " > 0",
         wait="0m",
     ),
     failure(
@@ -231,6 +246,54 @@ ALERTS = [
         f"its gapwatch failed to write about {_COUNT} dead letters in the last hour.",
         _of_process('increase(gapwatch_kafka_dead_letters_total{result="dropped"}[1h]) > 0'),
         wait="0m",
+        adds_up=True,
+    ),
+    # Shards cannot report without the brokers. Those two alerts come earlier, and are then the one page.
+    failure(
+        "GapwatchShardMissing",
+        "page",
+        "Part of a cluster's work is done by no worker.",
+        f"{_COUNT} of its cluster's shards do not report, so its time stands still.",
+        f"min by (model) (\n{_of_process('gapwatch_cluster_stale_shards')}\n"
+        f"unless on (job, instance) {BEHIND}\n) > 0\n"
+        'unless on (model) ALERTS{alertname=~"GapwatchKafkaUnreachable|GapwatchPartitionsUnanswered"}',
+        wait="10m",
+    ),
+    failure(
+        "GapwatchStillRetallying",
+        "page",
+        "A cluster has not finished taking up a new config or reference.",
+        "its shards have been sending their ledgers for over an hour. Until that ends, nothing is judged.",
+        "gapwatch_cluster_retallying == 1",
+        wait="1h",
+    ),
+    failure(
+        "GapwatchWorkerBehind",
+        "ticket",
+        "A worker answers, but does not follow its cluster.",
+        f"{_COUNT} of its cluster's workers serve old numbers or none. The others serve the present.",
+        f"{BEHIND} > bool 0",
+        wait="15m",
+        adds_up=True,
+        even_behind=True,
+    ),
+    failure(
+        "GapwatchWorkerSuperseded",
+        "ticket",
+        "A worker still runs an older revision of its cluster's config.",
+        f"{_COUNT} of its cluster's workers have an older config, and take no shards.",
+        _of_process(SUPERSEDED),
+        wait="30m",
+        adds_up=True,
+    ),
+    failure(
+        "GapwatchClusterRecordsLost",
+        "ticket",
+        "Records were lost between a cluster's workers.",
+        f"{{{{ $labels.topic }}}} had {_COUNT} gaps in the last hour, so the counts are no longer exact.",
+        _new_gaps("=~"),
+        wait="0m",
+        by=("topic",),
     ),
     Alert(
         "GapwatchWatchdog",
