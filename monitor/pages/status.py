@@ -13,10 +13,11 @@ from monitor.engine.model import Model
 from monitor.pages.blocks import Section
 from monitor.pages.capture import page_samples, view_of
 from monitor.pages.catalogue import sections
+from monitor.pages.cluster import Cluster, cluster_of
 from monitor.pages.figures import Figures
 from monitor.pages.findings import Told, alarms, open_now, urgency
 from monitor.pages.steps import recent_cohorts
-from monitor.pages.trouble import OF_MODEL, OF_MONITOR, trouble
+from monitor.pages.trouble import of_model, of_monitor
 from monitor.pages.view import View
 from monitor.times import SECOND, iso, moment
 
@@ -48,6 +49,7 @@ class Status(Struct):
     headline: str
     problems: list[str]
     evaluated: str
+    cluster: Cluster | None
     findings: list[Told]
     unjudged: list[Told]
     models: list[Summary]
@@ -60,7 +62,8 @@ class Snapshot:
     def __init__(self, samples: Sequence[Samples], models: Mapping[str, Model], min_count: int) -> None:
         self._findings = {name: open_now(name, model.book.state) for name, model in models.items()}
         self._figures = figures = Figures(samples)
-        self._trouble = {name: list(trouble(figures, OF_MODEL, model=name)) for name in models}
+        self._cluster = cluster_of(figures)
+        self._trouble = {name: of_model(figures, self._cluster, name) for name in models}
         self._rejecting = {name: _rejecting(model) for name, model in models.items()}
         self._no_baseline = {name: _no_baseline(model) for name, model in models.items()}
         self.evaluated = round(figures.total("last_evaluation_timestamp_seconds") * SECOND)
@@ -78,18 +81,20 @@ class Snapshot:
     def status(self, model: str | None = None, window: str | None = None, *, stale: bool = False) -> Status:
         """Of all models, or of one."""
         names = list(self.views) if model is None else [model]
-        problems = [*trouble(self._figures, OF_MONITOR)]
+        problems = of_monitor(self._figures, self._cluster)
         if stale:
             problems.insert(0, f"Nothing has been evaluated since {moment(self.evaluated)}. See the log.")
         summaries = [self._summary(name, impaired=bool(problems)) for name in names]
         summaries.sort(key=lambda each: STATES.index(each.state))
         problems += [sentence for name in names for sentence in self._trouble[name]]
         findings = sorted((each for name in names for each in alarms(self._findings[name])), key=urgency)
+        is_silent = self._cluster and self._cluster.is_silent
         return Status(
             summaries[0].state,
-            _headline(summaries, len(findings)),
+            "This worker is not up to date" if is_silent else _headline(summaries, len(findings)),
             problems,
             iso(self.evaluated),
+            self._cluster,
             findings,
             [each for name in names for each in self._findings[name] if not each.is_alarm],
             summaries,
@@ -118,7 +123,9 @@ class Snapshot:
 
     def _summary(self, name: str, *, impaired: bool) -> Summary:
         if not self.views[name]:
-            return Summary(name, "impaired", "Evaluation failed", "", float("nan"))
+            was_tried = self._figures.series("evaluation_success", model=name)
+            says = "Evaluation failed" if was_tried else "No statistics yet"
+            return Summary(name, "impaired", says, "", float("nan"))
         view, findings = self._usual(name), self._findings[name]
         count = len(alarms(findings))
         state: State = "waiting"

@@ -21,6 +21,8 @@ def section(view: View) -> Section | None:
     ]
     if view.time:
         topics = view.config.topics.streams() if view.config.topics else {}
+        # A worker knows the lag of its own shards' partitions only.
+        whose = ", this worker's part" if view.series("cluster_judge") else ""
         tiles += [
             Tile("Labels matched", view.total("labels_matched_total")),
             Tile("Repeats dropped", view.total("repeated_events_total")),
@@ -35,7 +37,8 @@ def section(view: View) -> Section | None:
                 Tile(f"Latest of the {own['stream']}", 1000 * seconds, "time")
                 for own, seconds in view.series("last_event_timestamp_seconds")
             ),
-            *(Tile(f"Lag of {topic}", view.total("kafka_lag_records", topic=topic)) for topic in topics),
+            Tile("Behind the clock", view.total("delay_seconds"), "seconds"),
+            *(Tile(f"Lag of {it}{whose}", view.total("kafka_lag_records", topic=it)) for it in topics),
         ]
     rejected = REASONS | {"unknown_class": "The class is neither the positive nor the negative one."}
     losses = [
