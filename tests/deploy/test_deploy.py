@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import subprocess
 import sys
 import zipfile
 from importlib.metadata import version
@@ -14,25 +13,10 @@ import yaml
 
 from monitor.cli import build_parser, main
 from monitor.export.rules import rules_file
-from tests.services import require
+from tests.deploy.tools import CHART, call, rendered
 from tests.services.process import ROOT
 
-CHART = ROOT / "deploy/helm/gapwatch"
 DASHBOARDS = sorted((ROOT / "grafana/dashboards").glob("*.json"))
-
-
-def call(program, *arguments, **options):
-    result = subprocess.run(
-        [require(program), *arguments], capture_output=True, text=True, check=False, **options
-    )
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result
-
-
-def rendered(*options):
-    """The chart's objects, by kind and name."""
-    objects = yaml.safe_load_all(call("helm", "template", "risk", CHART, *options).stdout)
-    return {(each["kind"], each["metadata"]["name"].removeprefix("risk-")): each for each in objects if each}
 
 
 def test_the_chart_passes_lint_and_has_this_release():

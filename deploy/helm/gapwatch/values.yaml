@@ -5,8 +5,16 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# The config file, as text: --set-file config=gapwatch.yaml. A change restarts the pod.
-# The chart sets state_dir, http.host and http.port.
+# Above 1, the pods are the workers of a cluster named NAMESPACE-RELEASE. See docs/deploying.md.
+replicas: 1
+# To turn an installed single worker into a cluster: true, once `gapwatch state share` has run in its pod.
+stateShared: false
+# To turn a cluster into a single worker, which then lacks the cluster's state: the cluster's name.
+abandonCluster: ""
+
+# The config file, as text: --set-file config=gapwatch.yaml. A change restarts the pods, one at a time.
+# The chart sets state_dir, http.host and http.port, and cluster.name where that is left out.
+# A `cluster` section makes a cluster even of one pod. Raise its `revision` with every change of `models`.
 config: |
   kafka: {bootstrap_servers: "kafka:9092"}
   models:
@@ -23,13 +31,24 @@ secrets:
 # Set it where the config has http.tls, and give serviceMonitor.tlsConfig.
 https: false
 
+# For each pod. Kubernetes refuses a later change of these.
 persistence:
-  size: 30Gi  # above the config's max_state_size (20GB), for compaction
+  size: 30Gi  # above the config's max_state_size (20GB): for compaction, and as one pod may get every shard
   storageClass: ""
 
+# For each pod. In a cluster, one pod runs every shard for a moment when `models` change.
 resources:
   requests: {cpu: 500m, memory: 1Gi}
   limits: {memory: 2Gi}
+
+# With more than one replica.
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+# For a cluster. The chart adds the labelSelector.
+topologySpreadConstraints:
+  - {topologyKey: kubernetes.io/hostname, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway}
+  - {topologyKey: topology.kubernetes.io/zone, maxSkew: 1, whenUnsatisfiable: ScheduleAnyway}
 
 # These two need the Prometheus Operator. Give them the labels that your Prometheus selects.
 serviceMonitor:

@@ -1,5 +1,10 @@
+{{- include "gapwatch.checkUpgrade" . -}}
 apiVersion: v1
 kind: ConfigMap
 {{ include "gapwatch.metadata" (list . dict "") }}
+  {{- with include "gapwatch.cluster" . }}
+  annotations:
+    gapwatch/cluster: {{ quote . }}
+  {{- end }}
 data:
-  gapwatch.yaml: {{ ternary .Values.config (toYaml .Values.config) (kindIs "string" .Values.config) | toJson }}
+  gapwatch.yaml: {{ include "gapwatch.config" . | toJson }}

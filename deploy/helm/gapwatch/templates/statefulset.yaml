@@ -1,10 +1,17 @@
 {{- $scheme := ternary "HTTPS" "HTTP" .Values.https }}
+{{- $cluster := include "gapwatch.cluster" . }}
+{{- $image := printf "%s:%v" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) }}
+{{- $state := "/var/lib/gapwatch/state" }}
+{{- $confined := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}
 apiVersion: apps/v1
 kind: StatefulSet
 {{ include "gapwatch.metadata" (list . dict "") }}
 spec:
-  # One process reads every partition and owns the state.
-  replicas: 1
+  replicas: {{ int .Values.replicas }}
+  {{- if $cluster }}
+  # A worker is ready before it has taken up its shards. Give it time before the next one is replaced.
+  minReadySeconds: 30
+  {{- end }}
   serviceName: {{ include "gapwatch.name" . }}
   # Else a pod that a bad config keeps from starting would block the rollout of the fix.
   podManagementPolicy: Parallel
@@ -36,15 +43,40 @@ spec:
       {{ $key }}: {{ toJson . }}
       {{- end }}
       {{- end }}
+      {{- if $cluster }}
+      topologySpreadConstraints:
+        {{- range .Values.topologySpreadConstraints }}
+        - {{ merge (deepCopy .) (dict "labelSelector" (dict "matchLabels" (include "gapwatch.selector" $ | fromYaml))) | toJson }}
+        {{- end }}
+      {{- else }}
+      initContainers:
+        - name: check-single
+          image: {{ quote $image }}
+          imagePullPolicy: {{ .Values.image.pullPolicy }}
+          command: [sh, -c, {{ .Files.Get "files/check-single.sh" | toJson }}]
+          env:
+            - {name: STATE_DIR, value: {{ $state }}}
+            - {name: ABANDONED, value: {{ quote .Values.abandonCluster }}}
+            - name: POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources: {{ toJson .Values.resources }}
+          securityContext: {{ toJson $confined }}
+          volumeMounts:
+            - {name: state, mountPath: /var/lib/gapwatch}
+      {{- end }}
       containers:
         - name: gapwatch
-          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          image: {{ quote $image }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args: [run, --config, /etc/gapwatch/config/gapwatch.yaml]
           env:
-            - {name: GAPWATCH_STATE_DIR, value: /var/lib/gapwatch/state}
+            - {name: GAPWATCH_STATE_DIR, value: {{ $state }}}
             - {name: GAPWATCH_HTTP__HOST, value: 0.0.0.0}
             - {name: GAPWATCH_HTTP__PORT, value: "9817"}
+            {{- with $cluster }}
+            - {name: GAPWATCH_CLUSTER__NAME, value: {{ quote . }}}
+            {{- end }}
             {{- with .Values.secrets.token }}
             - name: GAPWATCH_HTTP__TOKEN
               valueFrom: {secretKeyRef: {name: {{ quote . }}, key: token}}
@@ -69,10 +101,7 @@ spec:
             periodSeconds: 20
             timeoutSeconds: 10
           resources: {{ toJson .Values.resources }}
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
+          securityContext: {{ toJson $confined }}
           volumeMounts:
             - {name: state, mountPath: /var/lib/gapwatch}
             - {name: config, mountPath: /etc/gapwatch/config, readOnly: true}
