@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Generic
 
 import msgspec
+import numpy as np
 from msgspec.structs import replace
 
 from monitor.cluster.messages import Facts, Message, Share, split, unpack
@@ -64,6 +65,14 @@ class Inbox(Generic[Facts]):
         if any(gap.lost is None for gap in gaps):  # the offsets mean something else now
             self._bookmark.next = 0
         return new, gaps
+
+    def within(self, model: str, until: int, rows: int) -> int:
+        """That time, or the earlier one by which this many rows are due."""
+        frames = [frame for each in self._waiting.get(model, ()) for frame in each.share.tables.values()]
+        if sum(frame.height for frame in frames) <= rows:
+            return until
+        dues = np.concatenate([frame["due"].to_numpy() for frame in frames])
+        return min(until, int(np.partition(dues, rows)[rows]))
 
     def take(self, model: str, until: int) -> list[Share[Facts]]:
         """The rows that are due by then. Call it for every model between `read` and `bookmark`."""

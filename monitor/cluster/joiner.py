@@ -38,7 +38,7 @@ class RoutedCabinet(HashedCabinet):
 class JoinerState(msgspec.Struct):
     covers: Coverage = Coverage()
     # While the ledger's rows are being sent: what for, and the last key that has been.
-    filling: Coverage | None = None
+    filling: int = 0
     filled_to: bytes = b""
 
 
@@ -54,7 +54,7 @@ class Joiner(Joining):
     @property
     def is_filling(self) -> bool:
         """Meanwhile the ledger must stand still."""
-        return self._own.filling is not None
+        return bool(self._own.filling)
 
     def follow(self, plan: Model, revision: int) -> None:
         """Take up the judge's bins, groups and classes. The outbox is empty."""
@@ -62,13 +62,11 @@ class Joiner(Joining):
         for attribute, leader in zip(self.codebook.attributes, plan.codebook.attributes, strict=True):
             attribute.follow(leader)
         self.learn_negatives({role: plan.codebook.classes(role).negative for role in get_args(Role)})
-        wanted, era = Coverage.of(plan), (revision, plan.reference.state.generation)
+        wanted, era = plan.tallies.state.numbers, (revision, plan.reference.state.generation)
         if own.covers.kept_in == era or not own.covers.numbers:
-            own.covers = msgspec.structs.replace(wanted, kept_in=None if plan.reference.has_bins else era)
-        elif not own.filling and not own.covers.includes(wanted):
+            own.covers = Coverage(wanted, kept_in=None if plan.reference.has_bins else era)
+        elif not own.filling and own.covers.numbers < wanted:
             own.filling, own.filled_to = wanted, b""
-        elif not own.filling:
-            own.covers = wanted
 
     def learn_negatives(self, words: dict[Role, str] | dict[Role, str | None]) -> None:
         for role, word in words.items():
@@ -91,14 +89,14 @@ class Joiner(Joining):
     def fill(self) -> None:
         """Send the next part of the ledger, for the sheets that are new."""
         own = self._own
-        if own.filling and (page := next(self._cabinet.pages(own.filled_to), None)):
+        if self._gains_rows and (page := next(self._cabinet.pages(own.filled_to), None)):
             keys, records, counts = page
             rows = self.ledger.view(records, counts).rows
             changes = replace(Changes.adding(rows), fresh=rows.take(np.arange(0)))
             self.outbox.add(changes, 0, None)
             own.filled_to, self._is_sending_ledger = keys[-1].tobytes(), True
-        elif own.filling and not self._is_sending_ledger:
-            own.covers, own.filling = own.filling, None
+        elif not self._is_sending_ledger:
+            own.covers, own.filling = Coverage(own.filling), 0
 
     def report(self) -> Share[Reporting]:
         """All that has happened since the last report."""
@@ -118,6 +116,14 @@ class Joiner(Joining):
     def housekeep(self) -> bool:
         # Arrivals are not forgotten here: each report takes them all.
         return self.expire(self.now - self.config.labels.horizon, "horizon")
+
+    @property
+    def _gains_rows(self) -> bool:
+        """Whether anything that is new is made of what the ledger holds. A new feature's sheets are not."""
+        facts, plan = Reporting(self._own.covers, self._own.filling), self._plan
+        parts = plan.tallies.whole()
+        learnt = [part for part in parts if plan.reference.span(part.sheet) != (0, 0)]
+        return bool(facts.parts(plan, parts, reference=False) or facts.parts(plan, learnt, reference=True))
 
     def _tally(self, changes: Changes) -> None:
         self.outbox.add(changes, self.now, None if self._plan.reference.state.learning else self._plan)

@@ -29,9 +29,9 @@ class Merged(Model):
 
     def is_tallied(self) -> bool:
         """Whether every shard has sent what its ledger holds for every sheet."""
-        wanted = Coverage.of(self)
+        wanted = self.tallies.state.numbers
         return bool(self._shards) and all(
-            it.kept_in == self._era or it.includes(wanted) for it in self._shards
+            it.kept_in == self._era or it.numbers >= wanted for it in self._shards
         )
 
     def take(self, shares: list[Share[Reporting]], latest: list[Share[Reporting]], until: int) -> None:
@@ -82,7 +82,7 @@ class Merged(Model):
 
     def _add(self, facts: Reporting, tables: Tables) -> None:
         if facts.covers.kept_in == self._era and not facts.filling:
-            facts = Reporting(Coverage.of(self))
+            facts = Reporting(Coverage(self.tallies.state.numbers))
             self._keep(tables)
         if not tables.keys().isdisjoint(SOURCES):
             self._add_to(facts, changes_of(tables, self.codebook), self.tallies.whole())

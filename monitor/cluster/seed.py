@@ -96,7 +96,10 @@ def seed(settings: Settings, progress: Callable[[int], None]) -> None:
                 revision, revision, offset, _offsets(saved.get("offsets", {}), founding, number)
             )
             for name, model in engine.models.items():
-                state.times[name], state.joiners[name] = model.now, JoinerState(Coverage.of(model))
+                state.times[name], state.joiners[name] = (
+                    model.now,
+                    JoinerState(Coverage(model.tallies.state.numbers)),
+                )
             each.keeper.stage(state)
             each.flush()
         log.release()

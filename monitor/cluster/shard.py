@@ -32,7 +32,8 @@ from monitor.times import END_OF_TIME
 # Seconds between commits while other shards wait for them.
 HURRIED = 0.2
 # Enough to keep up with what a step takes in.
-EXPIRIES_A_STEP = 4
+EXPIRIES_A_STEP = 3
+JOINED_AT_ONCE = 40_000
 
 
 class ShardState(msgspec.Struct):
@@ -157,12 +158,10 @@ class _Running:
                 self._gaps += self.inflow.take_gaps()
                 self.inflow.feed(self._must_wait)
         with self._context.effort.on("join"):
-            if filling := [joiner for joiner in self._keeper.models.values() if joiner.is_filling]:
-                for joiner in filling:
-                    joiner.fill()
-            elif not self._is_resting:
-                self._join()
-        return bool(self.inflow and self.inflow.intake.more_due)
+            for joiner in (filling := [it for it in self._keeper.models.values() if it.is_filling]):
+                joiner.fill()
+            more = not filling and not self._is_resting and self._join()
+        return more or bool(self.inflow and self.inflow.intake.more_due)
 
     def stage(self) -> list[Outgoing]:
         """The messages to send. What they leave behind is then among the store's pending writes."""
@@ -220,21 +219,25 @@ class _Running:
         routed = self._context.topics.routed
         return [record for to, parcel in enumerate(parcels) for record in addressed(parcel, routed(to))]
 
-    def _join(self) -> None:
+    def _join(self) -> bool:
+        """True if more is due than one step takes."""
         new, gaps = self._inbox.read()
         self._gaps += gaps
-        is_last = self._inbox.revision > self._revision
+        is_last, more = self._inbox.revision > self._revision, False
         for name, joiner in self._keeper.models.items():
             for message in new:
                 if share := message.shares.get(name):
                     joiner.learn_negatives(share.facts.negatives)
             latest, until = self._inbox.latest(name), joiner.now
             if latest and (until or any(share.facts.has_begun for share in latest)):
-                until = max(until, min(share.until for share in latest))
+                complete = min(share.until for share in latest)
+                until = max(until, self._inbox.within(name, complete, JOINED_AT_ONCE))
+                more |= until < complete
             shares = self._inbox.take(name, END_OF_TIME if is_last else until)
             joiner.feed(together(share.tables for share in shares), until)
         if is_last:
             self._state.joined = self._inbox.revision
+        return more
 
     def _follow_judge(self) -> None:
         """Between two commits' work, so that each report is made under one plan."""

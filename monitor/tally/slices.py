@@ -81,16 +81,23 @@ class SliceList:
 class Slices:
     """Gives rows to the slices of up to `depth` attributes. A row, once given, is never reused."""
 
-    def __init__(self, keys: list[SliceKey], attributes: list[Attribute], depth: int, limit: int) -> None:
+    def __init__(
+        self, keys: list[SliceKey], dropped: set[int], attributes: list[Attribute], depth: int, limit: int
+    ) -> None:
+        """`dropped` are the rows of slices that some config lacked. One that returns is tallied afresh."""
         self._keys = keys
         self._attributes = attributes
         self._limit = limit
         self.views = [
             view for size in range(depth + 1) for view in combinations(range(len(attributes)), size)
         ]
-        self._rows = {key: row for row, key in enumerate(keys)}
+        dropped.update(row for row, key in enumerate(keys) if self._slice(key) is None)
+        self._rows: dict[SliceKey, int] = {}
+        for row, key in enumerate(keys):
+            if row not in dropped:
+                self._rows.setdefault(key, row)
         self._cells: dict[tuple[int, ...], list[int]] = {}
-        self._intersections = sum(len(key) > 1 and self._slice(key) is not None for key in keys)
+        self._intersections = sum(len(key) > 1 for key in self._rows)
         self._listed: tuple[int, SliceList] | None = None
         self._row(())
 
@@ -105,9 +112,7 @@ class Slices:
     @property
     def listed(self) -> SliceList:
         if self._listed is None or self._listed[0] != len(self):
-            slices = {
-                each: row for row, key in enumerate(self._keys) if (each := self._slice(key)) is not None
-            }
+            slices = {each: row for key, row in self._rows.items() if (each := self._slice(key)) is not None}
             self._listed = len(self), SliceList(slices)
         return self._listed[1]
 

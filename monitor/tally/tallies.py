@@ -45,6 +45,9 @@ class TalliesState(msgspec.Struct):
     retired: list[SheetState] = []
     numbers: int = 0
     slices: dict[str, list[SliceKey]] = {}
+    dropped_rows: dict[str, set[int]] = {}
+    # Each present view's number. Sheets and views are numbered together, as they are added.
+    views: dict[str, int] = {}
     levels: LevelsState = msgspec.field(default_factory=LevelsState)
     earliest: int = END_OF_TIME
     latest: int = 0
@@ -70,7 +73,11 @@ class Tallies:
         depths = {"population": 0, "groups": 1, "intersections": config.limits.depth}
         self._slices = {
             name: Slices(
-                state.slices.setdefault(name, []), codebook.attributes, depth, config.limits.intersections
+                state.slices.setdefault(name, []),
+                state.dropped_rows.setdefault(name, set()),
+                codebook.attributes,
+                depth,
+                config.limits.intersections,
             )
             for name, depth in depths.items()
         }
@@ -101,6 +108,8 @@ class Tallies:
                 empty.append(Part(sheet, added))
             state.views = views
             self.state.sheets[name] = state
+        present = dict.fromkeys(view for slices in self._slices.values() for view in slices.view_names)
+        self.state.views = {view: self.state.views.get(view) or self._number() for view in present}
         for state in earlier.values():
             state.until = now
         kept = now - self._config.history

@@ -67,6 +67,23 @@ def test_the_numbers_are_as_if_the_config_had_always_been_so(settings):
     assert of(ours, *names) == pytest.approx(of(theirs, *names))
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"groups": {"sex": {}, "age": {"edges": [25, 40]}}},
+        {"groups": {"sex": {"values": {"f": "female"}}, "age": {"edges": [30]}}},
+        {"limits": {"depth": 1}},
+        {"threshold": 0.25},
+    ],
+    ids=str,
+)
+def test_going_back_to_an_earlier_config_counts_everything_once(settings):
+    driver = changed(**settings)
+    driver.restart(config(**BASE))
+    names = ("window_predictions", "confusion")
+    assert of(driver.metrics(), *names) == of(changed().metrics(), *names)
+
+
 def test_an_added_attribute_is_unknown_for_earlier_predictions_and_keeps_all_else():
     before = changed().metrics()
     after = changed(groups=BASE["groups"] | {"race": {}}).metrics()
