@@ -38,6 +38,8 @@ _METRICS = """\
 
 `/metrics` serves what the last evaluation computed. A value that is undefined, such as a rate with no cases,
 is left out and never shown as zero. Metrics named `gapwatch_kafka_*` exist only with a real broker.
+Those named `gapwatch_cluster_*` exist only in a [cluster](cluster.md), where each worker serves the whole
+cluster's figures for a model: never sum those over instances.
 """
 
 _SLICES = """\

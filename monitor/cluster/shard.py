@@ -211,11 +211,12 @@ class _Running:
         parcels: list[Message[Routing]] = [Message(self._number, state.routed) for _ in range(shards)]
         if self.inflow:
             state.offsets = self.inflow.intake.checkpoint()
-            complete = {name: lane.complete for lane in self.inflow.intake.lanes for name in lane.models}
+            # A lane has no time until its first record, which this shard's partitions may never have.
+            reached = {name: it.time or it.complete for it in self.inflow.intake.lanes for name in it.models}
             for name, router in self._routers.items():
                 state.times[name], facts = router.now, router.routing()
                 for parcel, tables in zip(parcels, router.deal(shards), strict=True):
-                    parcel.shares[name] = Share(router.now or complete[name], facts, tables)
+                    parcel.shares[name] = Share(max(router.now, reached[name]), facts, tables)
         routed = self._context.topics.routed
         return [record for to, parcel in enumerate(parcels) for record in addressed(parcel, routed(to))]
 

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import time
 from contextlib import closing
 
 import polars as pl
@@ -88,6 +89,7 @@ def test_one_workers_state_becomes_a_clusters(kafka, topics, config, gapwatch, c
 def test_a_new_config_is_refused_until_its_revision_is_raised(kafka, topics, config, gapwatch, cluster):
     old = config(reference={"first": 500, "span": "1s"})
     new = config(reference={"first": 500, "span": "1s"}, threshold=0.25, groups={"sex": {}, "race": {}})
+    new["models"]["added"] = old["models"]["m"]
     send(kafka, topics["predictions"], applicants(range(3000)))
     send(kafka, topics["labels"], labels(range(1000)))
     one, workers = gapwatch(old), cluster(old)
@@ -97,7 +99,7 @@ def test_a_new_config_is_refused_until_its_revision_is_raised(kafka, topics, con
 
     refused = workers.worker(models=new["models"]).run_to_its_end()
     assert refused.returncode == 2
-    assert "models.m.threshold, models.m.groups" in refused.stderr
+    assert "models.added, models.m.threshold, models.m.groups" in refused.stderr
     assert "`cluster.revision: 2`" in refused.stderr
     refused = workers.worker(cluster=workers.config["cluster"] | {"shards": 4}).run_to_its_end()
     assert "keeps the `cluster.shards` that it began with" in refused.stderr
@@ -115,15 +117,17 @@ def test_a_new_config_is_refused_until_its_revision_is_raised(kafka, topics, con
     second.reload()
     first.wait_for(lambda metrics: metrics.total("cluster_worker_superseded") == 1)
     first.wait_for(lambda metrics: metrics.total("cluster_revision") == 2)
+    began = time.time()
+    first.wait_for(lambda metrics: (metrics.total("event_time_seconds", model="m") or 0) > began)
     send(kafka, topics["predictions"], applicants(range(3000, 3500)))
     send(kafka, topics["labels"], labels(range(1000, 3400)))
     first.configure(raised)
     first.reload()
-    one.wait_for(lambda metrics: metrics.total("events_total") == 6900)
+    one.wait_for(lambda metrics: metrics.total("events_total", model="m") == 6900)
     for worker in workers.settle():
         metrics = wait_until_alike(worker, one, without=FINDINGS)
-        assert metrics.confusion("1d") == (0, 0, 850, 2550)
-        assert metrics.total("window_predictions", window="1d", **EVERYONE) == 3500
+        assert metrics.confusion("1d", model="m") == (0, 0, 850, 2550)
+        assert metrics.total("window_predictions", model="m", window="1d", **EVERYONE) == 3500
 
 
 def test_the_reference_is_replaced_beside_the_judge(kafka, topics, config, gapwatch, cluster, tmp_path):

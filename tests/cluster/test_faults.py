@@ -1,12 +1,20 @@
 """Counts stay exact whatever happens to the workers or to the broker, while events keep coming."""
 
 import contextlib
+import random
 import shutil
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
+from monitor.config.kafka import KafkaConfig
+from monitor.kafka import read_between
+from monitor.times import DAY
 from tests.daemon.process import EVERYONE
 from tests.daemon.traffic import bulk_producer, predictions
+from tests.services import wait_until
 
 
 @contextlib.contextmanager
@@ -85,3 +93,53 @@ def test_while_a_shard_is_missing_the_metrics_say_so_and_no_finding_closes(kafka
     later = judge.wait_for(lambda metrics: metrics.total("delay_seconds") > stale.total("delay_seconds") + 2)
     assert later.total("event_time_seconds") == stale.total("event_time_seconds")
     assert later.total("window_predictions", **EVERYONE) == 50
+
+
+@pytest.mark.slow
+def test_a_new_worker_rebuilds_from_topics_that_the_broker_has_compacted(
+    kafka, config, cluster, traffic, library
+):
+    workers = cluster(config(), client=library)
+    prefix, quick = f"gapwatch.{workers.config['cluster']['name']}.", {"segment.ms": "500"}
+    quick |= {
+        "min.cleanable.dirty.ratio": "0.01",
+        "cleanup.policy": "compact",
+        "delete.retention.ms": str(DAY),
+    }
+    names = [
+        kafka.create_topic(prefix + name, count, quick) for name, count in (("ledgers", 3), ("merged", 1))
+    ]
+    (first,) = workers.add()
+    settings = KafkaConfig(**workers.config["kafka"])
+
+    def is_compacted(topic):
+        marks = [batch for batch in read_between(settings, topic, 0) if b"end" in batch.keys]
+        return marks and min(batch.offsets[batch.keys.index(b"end")] for batch in marks) > 100
+
+    with under_load(kafka, traffic):
+        wait_until(lambda: all(map(is_compacted, names)), 180, 2)
+        first.kill()
+        (second,) = workers.add()
+        has_read_more(workers.settle()[0])
+    traffic.check(second)
+    # What has been used is gone from the topics that are not compacted.
+    for name in ("routed", "reports"):
+        wait_until(lambda: next(read_between(settings, prefix + name, 0)).offsets[0] > 100, 60, 2)  # noqa: B023
+
+
+@pytest.mark.slow
+def test_workers_are_killed_at_random_moments(kafka, config, cluster, traffic, library):
+    luck = random.Random(0)
+    workers = cluster(config(reference={"first": 20_000, "span": "20s"}), client=library, shards=4)
+    everyone = workers.add(3)
+    with under_load(kafka, traffic):
+        for _ in range(20):
+            time.sleep(luck.uniform(1, 12))
+            for worker in (victims := luck.sample(everyone, luck.choice([1, 1, 3]))):
+                worker.kill()
+                if luck.random() < 0.3:
+                    shutil.rmtree(worker.folder / "state")
+            for worker in victims:
+                worker.start()
+    for worker in everyone:
+        traffic.check(worker)
