@@ -16,6 +16,7 @@ from monitor.errors import Failure, UserError
 from monitor.kafka import Partition, Producer, Unreachable, read_between
 from monitor.kafka.libraries import open_admin, open_client
 from monitor.ledger.cabinets import hash_key
+from monitor.ledger.codebook import task_after
 
 # Of everything in the cluster's topics. Workers of different formats cannot work together.
 FORMAT = 1
@@ -33,6 +34,8 @@ class Charter(msgspec.Struct, tag=True, kw_only=True):
     # The shard that reads all of a topic, or None if its partitions are spread. Offsets are a shard's own,
     # so this never changes.
     homes: dict[str, int | None] = {}
+    # The task and classes of every model that there has been: its state returns with its name.
+    tasks: dict[str, tuple[str, list[str]]] = {}
 
     def hash_key(self, model: str) -> bytes:
         if model in self.salts:
@@ -57,7 +60,10 @@ class Charter(msgspec.Struct, tag=True, kw_only=True):
                 )
         homes = {topic: None for topics in streams.values() for topic in topics} | homes
         terms = {name: _terms(config) for name, config in models.items()}
-        return msgspec.structs.replace(self, revision=revision, models=terms, homes=homes)
+        tasks = self.tasks | {
+            name: task_after(*self.tasks.get(name, ("", [])), it) for name, it in models.items()
+        }
+        return msgspec.structs.replace(self, revision=revision, models=terms, homes=homes, tasks=tasks)
 
     def differences(self, other: "Charter") -> list[str]:
         """The settings of `models` that differ. Order matters too, as it names the intersections."""

@@ -56,6 +56,14 @@ class Joiner(Joining):
         """Meanwhile the ledger must stand still."""
         return bool(self._own.filling)
 
+    def start(self) -> None:
+        if self.state.config != self._plan.state.config:
+            for attribute, leader in zip(
+                self.codebook.attributes, self._plan.codebook.attributes, strict=True
+            ):
+                attribute.begin_config(leader)
+        super().start()
+
     def follow(self, plan: Model, revision: int) -> None:
         """Take up the judge's bins, groups and classes. The outbox is empty."""
         self._plan, own = plan, self._own

@@ -71,7 +71,7 @@ class Judge:
         if self.is_running:
             self._inbox.close()
         if self.tenure.is_restored:
-            self._context.replica.changelog.follow(self._context.reading, self._context.charter.id)
+            self._context.replica.follow(self._context.reading, self._context.charter.id)
 
     @property
     def _models(self) -> dict[str, Merged]:

@@ -6,6 +6,7 @@ import msgspec
 
 from monitor.cluster.changelog import Changelog
 from monitor.cluster.inbox import Bookmark
+from monitor.cluster.reading import Reading
 from monitor.engine.engine import Engine
 from monitor.engine.keeper import Keeper
 from monitor.kafka import Partition
@@ -36,16 +37,24 @@ class Replica:
     def __init__(self, store: RocksStore, partition: Partition, min_count: int) -> None:
         self.changelog = Changelog(store, partition)
         self._min_count = min_count
-        self.state, self.offset = JudgeState(), 0
         # On the judge's worker too, only what is committed is served: the rest may yet be taken back.
         self._store = store.as_committed()
-        self.engine = Engine.as_stored(self._store, ())
+        self._forget()
         self.refresh()
 
     @property
     def is_whole(self) -> bool:
         """If not, `engine` is as of an earlier commit, and its tallies must not be read."""
         return self.changelog.position.is_whole
+
+    def follow(self, reading: Reading, cluster: str) -> None:
+        self.changelog.follow(reading, cluster)
+        if not self.changelog.position.offset:  # it was another cluster's, or too old
+            self._forget()
+
+    def _forget(self) -> None:
+        self.state, self.offset = JudgeState(), 0
+        self.engine = Engine.as_stored(self._store, ())
 
     def refresh(self) -> None:
         """Call it after each commit."""

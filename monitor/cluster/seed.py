@@ -26,7 +26,7 @@ from monitor.daemon.routes import DAEMON, pairs_halves
 from monitor.engine.engine import Engine
 from monitor.engine.keeper import Keeper
 from monitor.engine.model import Model
-from monitor.engine.state import ModelState
+from monitor.engine.state import ModelState, load_state
 from monitor.errors import UserError
 from monitor.kafka import Checkpoint, Partition
 from monitor.kafka.cluster import Writer
@@ -75,7 +75,10 @@ def seed(settings: Settings, progress: Callable[[int], None]) -> None:
         log = CharterLog(settings, topics)
         log.prepare()
         salts = {name: engine.prefix(name) for name in engine.models}
-        founding = Charter(secret=engine.state.secret, salts=salts, shards=shards).amended(0, settings.models)
+        stored = {name: load_state(engine.space(name)).codebook for name in engine.state.models}
+        tasks = {name: (codebook.task, codebook.classes) for name, codebook in stored.items()}
+        founding = Charter(secret=engine.state.secret, salts=salts, shards=shards, tasks=tasks)
+        founding = founding.amended(0, settings.models)
         log.reserve(founding)
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="sharing-", dir=settings.state_dir)))
 

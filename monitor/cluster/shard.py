@@ -244,7 +244,7 @@ class _Running:
         """Between two commits' work, so that each report is made under one plan."""
         replica, state, keeper = self._context.replica, self._state, self._keeper
         revision, plans = replica.state.revision, replica.engine.models
-        if state.joined > revision:
+        if state.joined > revision or replica.offset < state.replica_offset:
             return
         state.replica_offset = replica.offset
         if revision != self._revision:

@@ -213,7 +213,7 @@ class Worker:
         reading = Reading(settings.kafka, names, headers=reads_headers(settings))
         resources.callback(reading.close)
         self._charters = Tail(reading, topics.charter(), None)
-        self._replica.changelog.follow(reading, charter.id)
+        self._replica.follow(reading, charter.id)
         dead_letters = None
         if topic := settings.kafka.dead_letter_topic:
             resources.callback((dead_letters := DeadLetters(settings.kafka, topic)).close)

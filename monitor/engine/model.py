@@ -85,6 +85,8 @@ class Model(Joining):
         super().start()
         if changed := {key: it for key, it in self.state.config.items() if before and before.get(key) != it}:
             self.journal.note(self.now, "config", changed=changed)
+            for attribute in self.codebook.attributes:
+                attribute.begin_config()
         self.reference.open(self.now)
         self.book.end_outdated(self.now, self.reference.state.generation)
 

@@ -134,6 +134,8 @@ class Reference:
             state.configured = configured
             self.replace(path, now)
             return
+        if path and state.path:  # the same file may now be elsewhere
+            state.path = str(path.resolve())
         state.learning = {name: kind for name, kind in state.learning.items() if wanted.get(name) == kind}
         for name in [name for name, kind in state.fitted.items() if wanted.get(name) != kind]:
             del state.fitted[name]

@@ -19,6 +19,7 @@ class AttributeState(msgspec.Struct):
     since: int  # in records of an earlier epoch, the slot held something else
     words: list[str] = []
     on_predictions: bool = False
+    earlier_words: int = 0  # how many there were when the config last changed
 
 
 class Attribute:
@@ -30,12 +31,8 @@ class Attribute:
         self._limit = limit
         self._edges = None if config.edges is None else np.array(config.edges, dtype=np.float32)
         self._spellings = {folded(old): new for old, new in config.values.items()}
-        self.groups = [UNKNOWN, *(band_names(config.edges) if config.edges else ())]
-        self._group_codes = {folded(group): code for code, group in enumerate(self.groups)}
-        self._word_codes: dict[str, int] = {}
-        self._groups_of_words: list[int] = []
-        for word in state.words:
-            self._index(word)
+        self._bands = band_names(config.edges) if config.edges else []
+        self._index_all()
         self._baseline = None if config.baseline is None else self._group_of(config.baseline)
         # Tallies by this attribute start again when any of these changes.
         self.identity = repr((name, state.slot, state.since, config.edges, sorted(self._spellings.items())))
@@ -93,6 +90,16 @@ class Attribute:
             self._code(word)
         self._limit = _SPARE_ROOM * leader._limit if len(leader.groups) <= leader._limit else 0
 
+    def begin_config(self, leader: "Attribute | None" = None) -> None:
+        """What `leader` has counted as overflow stays so, even if the new config has room for it."""
+        self._state.earlier_words = len(self._state.words)
+        admitted = leader._state.words[: leader._state.earlier_words] if leader else []
+        if OVERFLOW in admitted:
+            groups = {folded(self._group_of(word)) for word in admitted} | {UNKNOWN}
+            words = self._state.words
+            words[:] = [word if folded(self._group_of(word)) in groups else OVERFLOW for word in words]
+            self._index_all()
+
     def _group_of(self, word: str) -> str:
         return self._spellings.get(folded(word), word)
 
@@ -105,6 +112,14 @@ class Attribute:
             self._state.words.append(word)
             self._index(word)
         return self._word_codes[folded(word)]
+
+    def _index_all(self) -> None:
+        self.groups = [UNKNOWN, *self._bands]
+        self._group_codes = {folded(group): code for code, group in enumerate(self.groups)}
+        self._word_codes: dict[str, int] = {}
+        self._groups_of_words: list[int] = []
+        for word in self._state.words:
+            self._index(word)
 
     def _index(self, word: str) -> None:
         group = self._group_of(word)

@@ -53,7 +53,7 @@ class Codebook:
     def __init__(self, state: CodebookState, config: ModelConfig) -> None:
         self._state = state
         self._config = config
-        self._keep_task()
+        state.task, state.classes = task_after(state.task, state.classes, config)
         next_epoch = state.epoch + 1
         self.decisions = Classes(state.decisions, config, "prediction", next_epoch)
         self.labels = Classes(state.labels, config, "label", next_epoch)
@@ -171,20 +171,6 @@ class Codebook:
             frame = frame.with_columns(id=pl.coalesce("twin", "id"))
         return frame
 
-    def _keep_task(self) -> None:
-        """Stored classes are positions, which another task or another order would misread."""
-        state, config = self._state, self._config
-        classes = [folded(name) for name in config.classes]
-        if state.task not in ("", config.task) or classes[: len(state.classes)] != state.classes:
-            was = f"`task: {state.task}`" + (
-                f" and the classes {', '.join(state.classes)}" if state.classes else ""
-            )
-            raise UserError(
-                f"A model's state was written with {was}. Classes can only be added, at the end. "
-                "For any other change of task, give the model a new name."
-            )
-        state.task, state.classes = config.task, classes
-
     def _assign_slots(self, epoch: int) -> None:
         wanted = {
             name: (group.field or name, bool(group.edges)) for name, group in self._config.groups.items()
@@ -199,6 +185,18 @@ class Codebook:
             name: kept.get(name) or AttributeState(field, banded, free.pop(0), epoch)
             for name, (field, banded) in wanted.items()
         }
+
+
+def task_after(task: str, classes: list[str], config: ModelConfig) -> tuple[str, list[str]]:
+    """The config's. Stored classes are positions, which another task or another order would misread."""
+    wanted = [folded(name) for name in config.classes]
+    if task not in ("", config.task) or wanted[: len(classes)] != classes:
+        was = f"`task: {task}`" + (f" and the classes {', '.join(classes)}" if classes else "")
+        raise UserError(
+            f"A model's state was written with {was}. Classes can only be added, at the end. "
+            "For any other change of task, give the model a new name."
+        )
+    return config.task, wanted
 
 
 def people(frame: pl.DataFrame) -> Numbers:

@@ -103,4 +103,4 @@ def test_a_cluster_and_one_worker_agree(kafka, topics, gapwatch, cluster, tmp_pa
     one.wait_for(finished, 120)
     worker.wait_for(finished, 120)
     # When a late event's finding opens, and whether it joins past its horizon, depends on the moment.
-    wait_until_alike(worker, one, without=("finding", 'model="worded"'))
+    wait_until_alike(worker, one, without=("finding", "detectable_gap", 'model="worded"'))

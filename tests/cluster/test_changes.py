@@ -7,16 +7,19 @@ from contextlib import closing
 
 import polars as pl
 
+from monitor.cluster.topics import Topics
+from monitor.config.cluster import ClusterConfig
 from monitor.config.kafka import KafkaConfig
 from monitor.kafka import Partition
 from monitor.kafka.libraries import open_admin
 from tests.cluster.workers import wait_until_alike
 from tests.daemon.process import EVERYONE
 from tests.daemon.test_formats import kserve
-from tests.daemon.traffic import bulk_producer, encoded, labels
+from tests.daemon.traffic import bulk_producer, encoded, labels, now, predictions
 from tests.services import wait_until
 
-FINDINGS = ("finding",)
+# These are as of the last look, and what that saw of live events depends on the moment.
+FINDINGS = ("finding", "detectable_gap")
 
 
 def command(*arguments, **options):
@@ -37,6 +40,10 @@ def applicants(ids):
     )
 
 
+def truth(ids):
+    return encoded({"id": n, "label": n // 100 % 2} for n in ids)
+
+
 def send(kafka, topic, values):
     with bulk_producer(kafka) as producer:
         producer.send(topic, values)
@@ -47,7 +54,7 @@ def test_one_workers_state_becomes_a_clusters(kafka, topics, config, gapwatch, c
     config = config(reference={"first": 500, "span": "1s"})
     config["models"]["served"] = served | {"groups": {"sex": {}}}
     send(kafka, topics["predictions"], applicants(range(3000)))
-    send(kafka, topics["labels"], labels(range(1000)))
+    send(kafka, topics["labels"], truth(range(1000)))
     one = gapwatch(config)
     one.wait_for(lambda metrics: metrics.total("events_total", model="m") == 4000)
     one.wait_for(lambda metrics: metrics.total("reference_ready", model="m"))
@@ -69,7 +76,7 @@ def test_one_workers_state_becomes_a_clusters(kafka, topics, config, gapwatch, c
     workers.add()
     finish()
     send(kafka, topics["predictions"], applicants(range(2500, 3500)))
-    send(kafka, topics["labels"], labels(range(1000, 3400)))
+    send(kafka, topics["labels"], truth(range(1000, 3400)))
     one.wait_for(lambda metrics: metrics.total("events_total", model="m") == 7400)
     one.wait_for(lambda metrics: metrics.confusion("1h", model="served") == (0, 0, 0, 5))
     for worker in workers.settle():
@@ -91,7 +98,7 @@ def test_a_new_config_is_refused_until_its_revision_is_raised(kafka, topics, con
     new = config(reference={"first": 500, "span": "1s"}, threshold=0.25, groups={"sex": {}, "race": {}})
     new["models"]["added"] = old["models"]["m"]
     send(kafka, topics["predictions"], applicants(range(3000)))
-    send(kafka, topics["labels"], labels(range(1000)))
+    send(kafka, topics["labels"], truth(range(1000)))
     one, workers = gapwatch(old), cluster(old)
     workers.add(2)
     first, second = workers.settle()
@@ -103,16 +110,16 @@ def test_a_new_config_is_refused_until_its_revision_is_raised(kafka, topics, con
     assert "`cluster.revision: 2`" in refused.stderr
     refused = workers.worker(cluster=workers.config["cluster"] | {"shards": 4}).run_to_its_end()
     assert "keeps the `cluster.shards` that it began with" in refused.stderr
+    raised = {"cluster": workers.config["cluster"] | {"revision": 2}}
+    refused = workers.worker(models=config(task="regression")["models"], **raised).run_to_its_end()
+    assert "give the model a new name" in refused.stderr
     second.configure(workers.config | {"models": new["models"]})
     second.reload()
     second.wait_for(lambda metrics: metrics.total("config_reload_success") == 0)
 
     one.configure(new)
     one.reload()
-    raised = workers.config | {
-        "models": new["models"],
-        "cluster": workers.config["cluster"] | {"revision": 2},
-    }
+    raised = workers.config | raised | {"models": new["models"]}
     second.configure(raised)
     second.reload()
     first.wait_for(lambda metrics: metrics.total("cluster_worker_superseded") == 1)
@@ -120,20 +127,20 @@ def test_a_new_config_is_refused_until_its_revision_is_raised(kafka, topics, con
     began = time.time()
     first.wait_for(lambda metrics: (metrics.total("event_time_seconds", model="m") or 0) > began)
     send(kafka, topics["predictions"], applicants(range(3000, 3500)))
-    send(kafka, topics["labels"], labels(range(1000, 3400)))
+    send(kafka, topics["labels"], truth(range(1000, 3400)))
     first.configure(raised)
     first.reload()
     one.wait_for(lambda metrics: metrics.total("events_total", model="m") == 6900)
     for worker in workers.settle():
         metrics = wait_until_alike(worker, one, without=FINDINGS)
-        assert metrics.confusion("1d", model="m") == (0, 0, 850, 2550)
+        assert metrics.confusion("1d", model="m") == (425, 1275, 425, 1275)
         assert metrics.total("window_predictions", model="m", window="1d", **EVERYONE) == 3500
 
 
 def test_the_reference_is_replaced_beside_the_judge(kafka, topics, config, gapwatch, cluster, tmp_path):
     config = config(reference={"first": 500, "span": "1s"})
     send(kafka, topics["predictions"], applicants(range(3000)))
-    send(kafka, topics["labels"], labels(range(1000)))
+    send(kafka, topics["labels"], truth(range(1000)))
     rows = pl.DataFrame({"score": [n**2 / 2000**2 for n in range(2000)], "sex": ["f", "m"] * 1000})
     rows.write_csv(tmp_path / "new.csv")
     one, workers = gapwatch(config), cluster(config)
@@ -160,7 +167,35 @@ def test_the_reference_is_replaced_beside_the_judge(kafka, topics, config, gapwa
         lambda metrics: metrics.total("reference_ready") == metrics.total("cluster_retallying") == 0
     )
     send(kafka, topics["predictions"], applicants(range(3000, 4000)))
-    send(kafka, topics["labels"], labels(range(1000, 3900)))
+    send(kafka, topics["labels"], truth(range(1000, 3900)))
     one.wait_for(lambda metrics: metrics.total("reference_ready") and metrics.total("events_total") == 7900)
     assert wait_until_alike(other, one, without=FINDINGS).total("reference_rows") == 1000
     assert "learnt" in command("reference", "--config", other.config_file).stdout
+
+
+def test_a_raised_limit_on_groups_and_then_a_fresh_start_on_an_old_disk(kafka, topics, config, cluster):
+    def people(ids, group):
+        return predictions(ids, sex=group, timestamp=now() - 1000)
+
+    for group, first in ("a", 0), ("b", 100), ("c", 200):
+        kafka.produce(topics["predictions"], people(range(first, first + 100), group), partition=0)
+    send(kafka, topics["labels"], labels(range(300)))
+    workers = cluster(config(limits={"groups": 2}), shards=2)
+    (worker,) = workers.add()
+    worker.wait_for(lambda metrics: metrics.confusion("1d", attribute="sex", group="(other)")[3] == 100)
+
+    terms = workers.config["cluster"]
+    worker.configure(workers.config | config(limits={"groups": 5}) | {"cluster": terms | {"revision": 2}})
+    worker.reload()
+    worker.wait_for(lambda metrics: metrics.total("cluster_revision") == 2)
+    send(kafka, topics["predictions"], people(range(300, 350), "c"))
+    send(kafka, topics["labels"], labels(range(200, 350), label=0))
+    metrics = worker.wait_for_events(800)
+    assert metrics.confusion("1d", attribute="sex", group="(other)") == (0, 100, 0, 0)
+    assert metrics.confusion("1d", attribute="sex", group="c") == (0, 50, 0, 0)
+
+    worker.stop()
+    for topic in Topics(ClusterConfig(**terms)).all:
+        kafka.delete_topic(topic.name)
+    worker.start().wait_for(lambda metrics: metrics.confusion("1d", attribute="sex", group="c")[1] == 150)
+    assert worker.wait_for_events(800).confusion("1d") == (0, 150, 0, 200)
