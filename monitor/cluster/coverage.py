@@ -5,7 +5,7 @@ Else a correction would take back what it never had. So a report says which shee
 shard that finds new ones in the judge's state sends its ledger's rows for those alone.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import msgspec
 
@@ -13,13 +13,21 @@ from monitor.engine.model import Model
 from monitor.tally.tallies import Part
 
 
+def era_of(revision: int, model: Model) -> int:
+    """Changes with the config and with the reference."""
+    return revision << 32 | model.reference.state.generation
+
+
 class Coverage(msgspec.Struct, frozen=True):
     # The sheets, references and views that are numbered up to this.
     numbers: int = 0
     # While the first bins are learnt, the judge keeps all the rows, and fills the new sheets itself. That way
-    # it has them as they were at that moment, like one worker. This is the revision and the reference's
-    # generation under which the shard has sent it every row.
-    kept_in: tuple[int, int] | None = None
+    # it has them as they were at that moment, like one worker. In this era, the shard has sent it every row.
+    kept_in: int = 0
+
+    def given(self, filled: Mapping[int, int]) -> "Coverage":
+        """With what the judge has `filled` itself, which is by era."""
+        return Coverage(max(self.numbers, filled.get(self.kept_in, 0)))
 
 
 class Reporting(msgspec.Struct, frozen=True):

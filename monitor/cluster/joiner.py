@@ -1,5 +1,6 @@
 """The second step: one model's ledger for the ids of one shard. What changes goes to the judge."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import get_args
 
@@ -8,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from monitor.arrays import Numbers
-from monitor.cluster.coverage import Coverage, Reporting
+from monitor.cluster.coverage import Coverage, Reporting, era_of
 from monitor.cluster.messages import Share, Tables
 from monitor.cluster.outbox import Outbox
 from monitor.cluster.reports import Counts, by_checksum
@@ -64,17 +65,18 @@ class Joiner(Joining):
                 attribute.begin_config(leader)
         super().start()
 
-    def follow(self, plan: Model, revision: int) -> None:
+    def follow(self, plan: Model, revision: int, filled: Mapping[int, int]) -> None:
         """Take up the judge's bins, groups and classes. The outbox is empty."""
         self._plan, own = plan, self._own
         for attribute, leader in zip(self.codebook.attributes, plan.codebook.attributes, strict=True):
             attribute.follow(leader)
         self.learn_negatives({role: plan.codebook.classes(role).negative for role in get_args(Role)})
-        wanted, era = plan.tallies.state.numbers, (revision, plan.reference.state.generation)
+        wanted, era = plan.tallies.state.numbers, era_of(revision, plan)
         if own.covers.kept_in == era or not own.covers.numbers:
-            own.covers = Coverage(wanted, kept_in=None if plan.reference.has_bins else era)
-        elif not own.filling and own.covers.numbers < wanted:
-            own.filling, own.filled_to = wanted, b""
+            own.covers = Coverage(wanted, kept_in=0 if plan.reference.has_bins else era)
+        elif not own.filling:
+            own.covers = own.covers.given(filled)
+            own.filling, own.filled_to = wanted if own.covers.numbers < wanted else 0, b""
 
     def learn_negatives(self, words: dict[Role, str] | dict[Role, str | None]) -> None:
         for role, word in words.items():
@@ -122,8 +124,8 @@ class Joiner(Joining):
         return Share(self.now, facts, self.outbox.empty())
 
     def housekeep(self) -> bool:
-        # Arrivals are not forgotten here: each report takes them all.
-        return self.expire(self.now - self.config.labels.horizon, "horizon")
+        # By the judge's time, as it may yet fix bins there and need what the ledger held then.
+        return self.expire(self._plan.now - self.config.labels.horizon, "horizon")
 
     @property
     def _gains_rows(self) -> bool:

@@ -98,7 +98,7 @@ class Judge:
         context, state = self._context, self.state
         min_count = context.settings.privacy.served_min_count
         options: dict[str, Any] = {"min_count": min_count, "tick": context.tick}
-        options["kind"] = partial(Merged, state.revision)
+        options["kind"] = partial(Merged, state)
         if state.revision == context.charter.revision:
             self.engine = Engine(context.settings.models, self._store, **options)
         else:  # reports under the old config are still to come

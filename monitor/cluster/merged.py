@@ -7,8 +7,9 @@ import msgspec
 import polars as pl
 
 from monitor.arrays import add_counts
-from monitor.cluster.coverage import Coverage, Reporting
+from monitor.cluster.coverage import Coverage, Reporting, era_of
 from monitor.cluster.messages import Share, Tables, pack, split, together, unpack
+from monitor.cluster.replica import JudgeState
 from monitor.cluster.reports import SOURCES, Counts, changes_of, sums_of
 from monitor.decode.events import FEATURE, Events
 from monitor.engine.model import Model
@@ -16,23 +17,20 @@ from monitor.engine.schedule import Minutes
 from monitor.ledger.records import Changes
 from monitor.ledger.versions import spans_of
 from monitor.tally.tallies import Part
-from monitor.times import END_OF_TIME
 
 
 class Merged(Model):
-    def __init__(self, revision: int, *args: Any) -> None:
+    def __init__(self, judge: JudgeState, *args: Any) -> None:
         super().__init__(*args)
-        self._revision = revision
+        self._revision, self._filled = judge.revision, judge.filled.setdefault(self.name, {})
         self._shards: list[Coverage] = []
         self._kept = self._space.within(b"kept")
         self._kept_count = sum(1 for _ in self._kept.scan())
 
     def is_tallied(self) -> bool:
         """Whether every shard has sent what its ledger holds for every sheet."""
-        wanted = self.tallies.state.numbers
-        return bool(self._shards) and all(
-            it.kept_in == self._era or it.numbers >= wanted for it in self._shards
-        )
+        covered = [self._covered(covers).numbers for covers in self._shards]
+        return min(covered, default=0) >= self.tallies.state.numbers
 
     def take(self, shares: list[Share[Reporting]], latest: list[Share[Reporting]], until: int) -> None:
         """Add up reports, and move on to `until`. `latest` is each shard's last word."""
@@ -53,6 +51,8 @@ class Merged(Model):
             self._add_all(due)
 
         self._move_on(minutes, until, tally)
+        if self._era in self._filled or any(covers.kept_in == self._era for covers in self._shards):
+            self._filled[self._era] = self.tallies.state.numbers
 
     def look(self, time: int, **how: bool) -> None:
         """No finding opens or closes on tallies that lack a shard's rows."""
@@ -67,8 +67,11 @@ class Merged(Model):
         return super().housekeep()
 
     @property
-    def _era(self) -> tuple[int, int]:
-        return self._revision, self.reference.state.generation
+    def _era(self) -> int:
+        return era_of(self._revision, self)
+
+    def _covered(self, covers: Coverage) -> Coverage:
+        return covers.given(self._filled | {self._era: self.tallies.state.numbers})
 
     def _add_all(self, due: dict[Reporting, Tables]) -> None:
         both = together({it: t[it] for it in ("versions", "held") if it in t} for t in due.values())
@@ -81,9 +84,10 @@ class Merged(Model):
             self._add(facts, tables)
 
     def _add(self, facts: Reporting, tables: Tables) -> None:
-        if facts.covers.kept_in == self._era and not facts.filling:
-            facts = Reporting(Coverage(self.tallies.state.numbers))
+        if facts.covers.kept_in == self._era:
+            self._filled.setdefault(self._era, 0)
             self._keep(tables)
+        facts = Reporting(self._covered(facts.covers), facts.filling)
         if not tables.keys().isdisjoint(SOURCES):
             self._add_to(facts, changes_of(tables, self.codebook), self.tallies.whole())
         if "sums" in tables:
@@ -112,8 +116,8 @@ class Merged(Model):
         if rows and not self.reference.has_bins:
             self._kept_count += 1
             plain = {source: it.drop(pl.selectors.starts_with(FEATURE)) for source, it in rows.items()}
-            self._kept.table.put(self._kept.key(*self._era, self._kept_count), pack(plain))
+            self._kept.table.put(self._kept.key(self._era, self._kept_count), pack(plain))
 
     def _filed(self) -> Iterator[Changes]:
-        kept = self._kept.between(self._era, (*self._era, END_OF_TIME))
+        kept = self._kept.between((self._era,), (self._era + 1,))
         yield changes_of(together(unpack(packed, Tables) for _, packed in kept), self.codebook)

@@ -20,6 +20,8 @@ class JudgeState(msgspec.Struct):
     revision: int = 0  # of the config that the models run under
     models: list[str] = []
     inbox: Bookmark = msgspec.field(default_factory=Bookmark)
+    # By model and era, the last number of the sheets that the judge has filled from rows that it kept.
+    filled: dict[str, dict[int, int]] = {}
     losses: dict[str, Any] = {}
     host: str = ""
     # By shard, when its last report was read.

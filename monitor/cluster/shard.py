@@ -258,7 +258,7 @@ class _Running:
             if revision == state.routed:
                 self._begin_routing()
         for name, joiner in keeper.models.items():
-            joiner.follow(plans[name], revision)
+            joiner.follow(plans[name], revision, replica.state.filled.get(name, {}))
 
     def _begin_routing(self) -> None:
         context, state = self._context, self._state

@@ -10,7 +10,7 @@ import polars as pl
 from monitor.cluster.topics import Topics
 from monitor.config.cluster import ClusterConfig
 from monitor.config.kafka import KafkaConfig
-from monitor.kafka import Partition
+from monitor.kafka import Partition, Reader
 from monitor.kafka.libraries import open_admin
 from tests.cluster.workers import wait_until_alike
 from tests.daemon.process import EVERYONE
@@ -199,3 +199,23 @@ def test_a_raised_limit_on_groups_and_then_a_fresh_start_on_an_old_disk(kafka, t
         kafka.delete_topic(topic.name)
     worker.start().wait_for(lambda metrics: metrics.confusion("1d", attribute="sex", group="c")[1] == 150)
     assert worker.wait_for_events(800).confusion("1d") == (0, 150, 0, 200)
+
+
+def test_a_revision_that_comes_just_as_the_first_bins_are_fixed(kafka, topics, config, cluster):
+    learnt = {"reference": {"first": 500, "span": "1s"}}
+    workers = cluster(config(**learnt), shards=1)
+    (worker,) = workers.add()
+    worker.wait_for(lambda metrics: metrics.total("cluster_revision") == 1)
+    terms = workers.config["cluster"] | {"revision": 2}
+    worker.configure(workers.config | config(**learnt, findings={"quality": 0.2}) | {"cluster": terms})
+    routed = Topics(ClusterConfig(**terms)).routed.name
+    with Reader(KafkaConfig(**workers.config["kafka"]), [routed]) as reader:
+        send(kafka, topics["predictions"], predictions(range(1000), timestamp=now() - 60_000))
+        # The events are routed, and not yet joined.
+        wait_until(
+            lambda: any(max(map(len, it.values)) > 10_000 for it in reader.poll(0.02).batches), interval=0
+        )
+        worker.kill()
+    worker.start().wait_for(lambda metrics: metrics.total("cluster_revision") == 2)
+    metrics = worker.wait_for(lambda it: it.total("reference_ready") and it.total("cluster_retallying") == 0)
+    assert metrics.total("reference_rows") == 1000
