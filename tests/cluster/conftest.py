@@ -4,9 +4,14 @@ import pytest
 
 from tests.cluster.workers import Cluster
 from tests.daemon.conftest import config, gapwatch, topics, traffic
-from tests.kafka.conftest import library
 
-__all__ = ["config", "gapwatch", "library", "topics", "traffic"]
+__all__ = ["config", "gapwatch", "topics", "traffic"]
+
+
+@pytest.fixture(params=["kafka-python", pytest.param("librdkafka", marks=pytest.mark.slow)])
+def library(request):
+    """A cluster test takes a minute, so `make test` runs only one of them with both libraries."""
+    return request.param
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import polars as pl
 from monitor.cluster.outbox import WORTH_SUMMING
 from monitor.simulate.serialise import json_lines
 from monitor.times import DAY, HOUR, MINUTE, floor_to
-from tests.cluster.workers import journal, wait_until_alike
+from tests.cluster.workers import LOOKED, journal, wait_until_alike
 from tests.daemon.traffic import bulk_producer, now
 
 SHARDS = 2
@@ -85,6 +85,7 @@ def test_a_cluster_and_one_worker_agree(kafka, topics, gapwatch, cluster, tmp_pa
     models = {name: USUAL | own | {"topics": topics} for name, own in MODELS.items()}
     models["worded"]["reference"] = {"path": str(tmp_path / "reference.parquet")}
     config = {"kafka": {"bootstrap_servers": kafka.bootstrap_servers}, "models": models}
+    config["evaluate_every"] = "3s"
 
     def finished(metrics):
         return metrics.total("events_total") == events * len(models) and not metrics.total("catching_up")
@@ -103,4 +104,4 @@ def test_a_cluster_and_one_worker_agree(kafka, topics, gapwatch, cluster, tmp_pa
     one.wait_for(finished, 120)
     worker.wait_for(finished, 120)
     # When a late event's finding opens, and whether it joins past its horizon, depends on the moment.
-    wait_until_alike(worker, one, without=("finding", "detectable_gap", 'model="worded"'))
+    wait_until_alike(worker, one, without=(*LOOKED, 'model="worded"'))

@@ -12,14 +12,11 @@ from monitor.config.cluster import ClusterConfig
 from monitor.config.kafka import KafkaConfig
 from monitor.kafka import Partition, Reader
 from monitor.kafka.libraries import open_admin
-from tests.cluster.workers import wait_until_alike
+from tests.cluster.workers import LOOKED, wait_until_alike
 from tests.daemon.process import EVERYONE
 from tests.daemon.test_formats import kserve
 from tests.daemon.traffic import bulk_producer, encoded, labels, now, predictions
 from tests.services import wait_until
-
-# These are as of the last look, and what that saw of live events depends on the moment.
-FINDINGS = ("finding", "detectable_gap")
 
 
 def command(*arguments, **options):
@@ -45,8 +42,9 @@ def truth(ids):
 
 
 def send(kafka, topic, values):
+    """All at one time, so that a learnt reference holds them all, however slowly they are sent."""
     with bulk_producer(kafka) as producer:
-        producer.send(topic, values)
+        producer.send(topic, values, times=[now()] * len(values))
 
 
 def test_one_workers_state_becomes_a_clusters(kafka, topics, config, gapwatch, cluster, library):
@@ -80,7 +78,7 @@ def test_one_workers_state_becomes_a_clusters(kafka, topics, config, gapwatch, c
     one.wait_for(lambda metrics: metrics.total("events_total", model="m") == 7400)
     one.wait_for(lambda metrics: metrics.confusion("1h", model="served") == (0, 0, 0, 5))
     for worker in workers.settle():
-        metrics = wait_until_alike(worker, one, without=FINDINGS)
+        metrics = wait_until_alike(worker, one, without=LOOKED)
         assert sum(metrics.confusion("1d", model="m")) == 3400
         assert metrics.total("join_waiting", model="m") == 100
         assert metrics.total("repeated_events_total", model="m") == 500
@@ -132,7 +130,7 @@ def test_a_new_config_is_refused_until_its_revision_is_raised(kafka, topics, con
     first.reload()
     one.wait_for(lambda metrics: metrics.total("events_total", model="m") == 6900)
     for worker in workers.settle():
-        metrics = wait_until_alike(worker, one, without=FINDINGS)
+        metrics = wait_until_alike(worker, one, without=LOOKED)
         assert metrics.confusion("1d", model="m") == (425, 1275, 425, 1275)
         assert metrics.total("window_predictions", model="m", window="1d", **EVERYONE) == 3500
 
@@ -157,7 +155,7 @@ def test_the_reference_is_replaced_beside_the_judge(kafka, topics, config, gapwa
     assert "beside the cluster's judge, which is on" in replace(other, tmp_path / "new.csv").stderr
     for worker in (one, judge):
         assert replace(worker, tmp_path / "new.csv").returncode == 0
-    metrics = wait_until_alike(other, one, without=FINDINGS)
+    metrics = wait_until_alike(other, one, without=LOOKED)
     assert metrics.total("reference_rows") == 2000
     assert metrics.total("drift", window="1d", column="score", statistic="psi", **EVERYONE) > 0.1
 
@@ -169,7 +167,7 @@ def test_the_reference_is_replaced_beside_the_judge(kafka, topics, config, gapwa
     send(kafka, topics["predictions"], applicants(range(3000, 4000)))
     send(kafka, topics["labels"], truth(range(1000, 3900)))
     one.wait_for(lambda metrics: metrics.total("reference_ready") and metrics.total("events_total") == 7900)
-    assert wait_until_alike(other, one, without=FINDINGS).total("reference_rows") == 1000
+    assert wait_until_alike(other, one, without=LOOKED).total("reference_rows") == 1000
     assert "learnt" in command("reference", "--config", other.config_file).stdout
 
 

@@ -54,6 +54,7 @@ def test_three_workers_give_the_counts_and_findings_of_one(
     recidivism, events = send_compas(kafka, data_dir)
     models = {"credit": simulate(kafka, topics, tmp_path / "simulated"), "recidivism": recidivism}
     config = {"kafka": {"bootstrap_servers": kafka.bootstrap_servers, "client": library}, "models": models}
+    config["evaluate_every"] = "3s"
     events += 2 * PREDICTIONS
 
     def finished(metrics):

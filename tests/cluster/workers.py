@@ -15,12 +15,16 @@ OWN = (
     *("cluster_", "kafka_", "delay_seconds", "event_time_seconds", "start_timestamp", "peak_memory"),
     *("evaluation_duration", "last_evaluation", "state_size", "window_start"),
 )
+# These are as of the last look, and what that saw of live events depends on the moment.
+LOOKED = ("finding", "detectable_gap", "amount_tolerance")
 
 
 class Cluster:
     def __init__(self, folder, config, client="kafka-python", **options):
         terms = {"name": secrets.token_hex(4), "shards": 3, "session_timeout": "6s"} | options
-        self.config = config | {"cluster": terms, "kafka": config["kafka"] | {"client": client}}
+        own = {"cluster": terms, "kafka": config["kafka"] | {"client": client}}
+        # Evaluations are most of what a test's workers cost.
+        self.config = {"evaluate_every": "1500ms"} | config | own
         self.shards = terms["shards"]
         self._folder, self._all = folder, []
 
