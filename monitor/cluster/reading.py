@@ -98,7 +98,8 @@ class View:
         own: Checkpoint = {}
         for name, topic in checkpoint.items():
             offsets = {n: at for n, at in topic["offsets"].items() if self.wanted(Partition(name, int(n)))}
-            if offsets:
+            # A topic may have been made again, without this view's partitions.
+            if offsets or name in self._checkpoint:
                 own[name] = {"id": topic["id"], "offsets": offsets}
         return own
 
@@ -118,7 +119,7 @@ class Tail:
     def offset(self) -> int | None:
         """Of the next record."""
         topic = self._view.checkpoint().get(self._partition.topic)
-        return topic["offsets"][str(self._partition.number)] if topic else None
+        return topic["offsets"].get(str(self._partition.number)) if topic else None
 
     @property
     def read_through(self) -> int:
