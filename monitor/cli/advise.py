@@ -200,7 +200,7 @@ def _config(args: argparse.Namespace) -> ModelConfig:
 def _from_state(args: argparse.Namespace) -> Advice:
     from monitor.advise import advice, histograms
     from monitor.config.load import load_settings
-    from monitor.engine.stored import stored_model
+    from monitor.daemon.stored import stored_model
     from monitor.state.access import require_state
 
     for option in _FILE_OPTIONS:

@@ -51,6 +51,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from monitor.cli.terminal import say
     from monitor.config.load import load_settings
 
     _check_usage(args)
@@ -58,12 +59,17 @@ def run(args: argparse.Namespace) -> None:
     name, _ = chosen_model(settings, args.model)
     if args.action == "replace":
         _replace(args, settings, name)
-    if not args.dry_run:
+    if args.action == "replace" and settings.cluster and not args.dry_run:
+        say(
+            "Replaced. `gapwatch reference` shows it once the shards have tallied their rows anew.",
+            stderr=True,
+        )
+    elif not args.dry_run:
         _show(_present(settings, name), args.json)
 
 
 def _present(settings: Settings, name: str) -> Summary:
-    from monitor.engine.stored import stored_model
+    from monitor.daemon.stored import stored_model
     from monitor.reference.summary import summarise
     from monitor.state.access import require_state
 

@@ -38,19 +38,21 @@ def run(args: argparse.Namespace) -> None:
     from monitor.cli.terminal import say, warn
     from monitor.config.load import load_settings
     from monitor.config.settings import SERVED_MIN_COUNT
+    from monitor.daemon.stored import require_tallied
     from monitor.pages import report
     from monitor.pages.periods import Past, stored_watch
+    from monitor.state.access import require_state
     from monitor.state.rocks import RocksStore
 
     if None not in (args.first, args.last) and args.first > args.last:
         raise UserError("--from is after --to")
     settings = load_settings(args.config) if args.config else None
     folder = settings.store_dir if settings else args.state
-    if not (folder / "FORMAT").exists():
-        raise UserError(f"there is no gapwatch state in {folder}")
+    require_state(folder)
     with closing(RocksStore(folder, read_only=True)) as store:
         past = Past(store)
         name = _chosen(args.model, past.names, list(settings.models) if settings else [])
+        require_tallied(store, name)
         periods = list(past.periods(name))
         # The stricter of what the daemon withholds and what the config now asks.
         min_count = max(

@@ -127,8 +127,8 @@ def _reference_groups(settings: Settings, name: str) -> Groups:
     stored = _may_conflict(model) and (settings.store_dir / "FORMAT").exists()
     if not stored and not model.reference.path:
         return []
+    from monitor.daemon.stored import stored_model
     from monitor.engine.offline import in_memory, without_joint_drift
-    from monitor.engine.stored import stored_model
     from monitor.reference.summary import summarise
 
     if model.reference.path:

@@ -23,12 +23,12 @@ from monitor.daemon.clock import wall_time
 from monitor.errors import Failure
 from monitor.kafka import Partition
 from monitor.kafka.cluster import Outgoing
+from monitor.state.access import CLUSTER_POSITION
 from monitor.state.rocks import RocksStore
 from monitor.times import MINUTE
 
 _META, _ROWS, _END = b"m", b"r", b"end"
 _CHUNKS = b"cluster/chunks"
-_POSITION = b"cluster/position"  # the one entry that is not mirrored
 _MODEL = 2  # bytes at the start of a row's key
 _UNAPPLIED_BYTES = 8 << 20
 _DELETIONS_AT_ONCE = 2000
@@ -54,12 +54,16 @@ class Position(msgspec.Struct):
     is_whole: bool = False  # as some commit left it
     next_chunks: dict[bytes, int] = {}
 
+    @classmethod
+    def stored(cls, store: RocksStore) -> "Position":
+        stored = store.meta.get(CLUSTER_POSITION)
+        return msgspec.msgpack.decode(stored, type=cls) if stored else cls()
+
 
 class Changelog:
     def __init__(self, store: RocksStore, partition: Partition) -> None:
         self.store, self.partition = store, partition
-        stored = store.meta.get(_POSITION)
-        self.position = msgspec.msgpack.decode(stored, type=Position) if stored else Position()
+        self.position = Position.stored(store)
         self._tail: Tail | None = None
         self._unapplied: list[tuple[int, bytes, bytes]] = []
 
@@ -177,7 +181,8 @@ class Changelog:
             self.position.next_chunks[model] = number
 
     def _commit(self) -> None:
-        self.store.meta.put(_POSITION, msgspec.msgpack.encode(self.position))
+        # The one entry that is not mirrored.
+        self.store.meta.put(CLUSTER_POSITION, msgspec.msgpack.encode(self.position))
         self.store.commit()
 
 

@@ -1,6 +1,7 @@
 """What all the workers of a cluster must agree on. Each appends what it proposes, and the first one wins."""
 
 import secrets
+from collections.abc import Callable
 from contextlib import closing
 from typing import Any
 from zlib import crc32
@@ -14,6 +15,7 @@ from monitor.daemon.routes import pairs_halves
 from monitor.engine.reference import digest
 from monitor.errors import Failure, UserError
 from monitor.kafka import Partition, Producer, Unreachable, read_between
+from monitor.kafka.cluster import denied
 from monitor.kafka.libraries import open_admin, open_client
 from monitor.ledger.cabinets import hash_key
 from monitor.ledger.codebook import task_after
@@ -96,6 +98,10 @@ class CharterLog:
         with closing(open_admin(self._settings.kafka)) as admin:
             self._topics.create(admin)
             admin.purge({self._topics.routed(): 0, self._topics.reports(): 0})  # only to see that it may
+        self.read()
+
+    def read(self) -> None:
+        """Take in the charter, if there is one. It changes nothing in Kafka."""
         with closing(open_client(self._settings.kafka)) as client:
             found = client.describe([topic.name for topic in self._topics.all])
         for name, wanted, _ in self._topics.all:
@@ -104,25 +110,31 @@ class CharterLog:
                     f"The topic {name} has {count} partitions, not {wanted}. "
                     "A cluster keeps the `cluster.shards` that it began with."
                 )
-        self._read()
+        if self._topics.charter.name in found:
+            self._read()
 
     def admit(self, founding: Charter) -> None:
         """Found or amend the cluster if this config calls for that. Refuses a config that differs."""
-        cluster, models = self._cluster, self._settings.models
-        if self.charter and not self.charter.revision:
+        while proposal := self.proposal(founding):  # a rival's may come first
+            self._propose(proposal)
+
+    def proposal(self, founding: Charter) -> Charter | None:
+        """What a worker with this config would put forward, if anything. Refuses a config that differs."""
+        cluster, charter = self._cluster, self.charter
+        if charter and not charter.revision:
             raise Failure(
                 f"`gapwatch state share` has not finished filling the cluster {cluster.name}. "
                 "Wait for it or, if it failed, run it again with another `cluster.name`."
             )
-        if self.charter is None or self.charter.revision < cluster.revision:
-            self._propose((self.charter or founding).amended(cluster.revision, models))
-        assert self.charter
-        if differences := self.charter.differences(founding):
+        if charter is None or charter.revision < cluster.revision:
+            return (charter or founding).amended(cluster.revision, self._settings.models)
+        if differences := charter.differences(founding):
             raise UserError(
-                f"This config differs from revision {self.charter.revision} of the cluster {cluster.name} in "
+                f"This config differs from revision {charter.revision} of the cluster {cluster.name} in "
                 f"{', '.join(differences)}. Use the cluster's config or, to change that, set "
-                f"`cluster.revision: {self.charter.revision + 1}`."
+                f"`cluster.revision: {charter.revision + 1}`."
             )
+        return None
 
     def reserve(self, founding: Charter) -> None:
         """Found the cluster at revision 0, at which no worker joins it."""
@@ -137,10 +149,10 @@ class CharterLog:
         assert self.charter
         self._propose(msgspec.structs.replace(self.charter, revision=self._cluster.revision))
 
-    def agree(self, about: str, word: str) -> str:
-        """The first word that any worker has proposed."""
+    def agree(self, about: str, choose: Callable[[], str]) -> str:
+        """The first word that any worker has chosen."""
         if about not in self._words:
-            self._propose(Word(about, word))
+            self._propose(Word(about, choose()))
         return self._words[about]
 
     def take(self, values: list[bytes]) -> None:
@@ -159,6 +171,8 @@ class CharterLog:
             with Producer(self._settings.kafka) as producer:
                 producer.send(self._topics.charter.name, [msgspec.msgpack.encode(proposal)])
         except Failure as failure:
+            if "authorization" in str(failure).lower():  # as both libraries word it
+                raise denied(f"the topic {self._topics.charter.name}", "Write") from None
             raise Unreachable(str(failure)) from None
         self._read()
 

@@ -20,7 +20,7 @@ from monitor.kafka.libraries import open_writer
 class Context:
     settings: Settings
     charter: Charter  # which has the same models
-    agree: Callable[[str, str], str]
+    agree: Callable[[str, Callable[[], str]], str]
     topics: Topics
     reading: Reading
     replica: Replica

@@ -31,6 +31,11 @@ INCOMPLETE = declare(
     "1 while shards send their ledgers for a new config or reference. The model has no statistics meanwhile.",
     "model",
 )
+STALLED = declare(
+    "cluster_stalled_shards",
+    "Shards that wait for the Schema Registry or for a partition, so that the model's time stands still.",
+    "model",
+)
 
 
 def of_cluster(state: JudgeState, shards: int, models: Iterable[str], now: int) -> Iterator[Samples]:
@@ -39,6 +44,7 @@ def of_cluster(state: JudgeState, shards: int, models: Iterable[str], now: int) 
     yield Samples(HEARD, [time / SECOND for time in heard], rows=_shards(range(shards)))
     yield Samples(REVISION, state.revision)
     for model in models:
+        yield Samples(STALLED, sum(model in it for it in state.stalled.values()), {"model": model})
         yield Samples(INCOMPLETE, model in state.incomplete, {"model": model})
 
 

@@ -110,6 +110,7 @@ class Judge:
         new, gaps = self._inbox.read()
         now, is_last = self._context.clock.now(), self._inbox.revision > self.state.revision
         self.state.heard |= {message.shard: now for message in new}
+        self.state.stalled |= {message.shard: message.stalled for message in new}
         for gap in (*gaps, *(gap for message in new for gap in message.gaps)):
             self._gaps.count(gap, self.engine.models.values())
         for name, model in self._models.items() if new or is_last else ():

@@ -30,6 +30,7 @@ class Message(msgspec.Struct, Generic[Facts]):
     revision: int  # nothing follows under an earlier revision of the config
     shares: dict[str, Share[Facts]] = {}
     gaps: list[Gap] = []
+    stalled: set[str] = set()  # the models whose events the sender cannot read
 
 
 def together(parts: Iterable[Tables]) -> Tables:

@@ -26,6 +26,8 @@ class JudgeState(msgspec.Struct):
     host: str = ""
     # By shard, when its last report was read.
     heard: dict[int, int] = {}
+    # By shard, the models whose events it cannot read.
+    stalled: dict[int, set[str]] = {}
     backlogs: set[str] = set()
     # The models whose new sheets still lack rows from some shard's ledger.
     incomplete: set[str] = set()

@@ -1,7 +1,9 @@
 """The first step: sends each of a model's events to the shard of its id. The id itself goes no further."""
 
 from collections import Counter, deque
-from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from itertools import chain
 from typing import get_args
 
 import msgspec
@@ -9,17 +11,22 @@ import numpy as np
 import polars as pl
 
 from monitor.arrays import Ints, Mask, Numbers
+from monitor.cluster.context import Context
 from monitor.cluster.joiner import Joiner
 from monitor.cluster.messages import Tables, together
 from monitor.cluster.reports import Counts
 from monitor.config.events import Role, Stream, for_role
+from monitor.daemon.recent import recent_events
 from monitor.decode.events import Events
+from monitor.errors import Failure, UserError
+from monitor.ledger.classes import Classes
 from monitor.ledger.codebook import people
 from monitor.ledger.hashing import DIGEST, Hasher
 from monitor.ledger.intake import Intake
 
 # Events that a router may have sent beyond the slowest one's time. They wait in the joiners' memory.
 MOST_AHEAD = 150_000
+WORDS_SAMPLED = 5000
 
 
 class Routing(msgspec.Struct):
@@ -37,9 +44,10 @@ def shards_of(keys: Numbers, shards: int) -> Ints:
 class Router:
     """The `Taker` of one model's events in one shard, whose joiner lends it the codebook."""
 
-    def __init__(self, joiner: Joiner, key: bytes, now: int, agree: Callable[[str, str], str]) -> None:
+    def __init__(self, joiner: Joiner, now: int, context: Context) -> None:
         self.now = now
-        self._joiner, self._hasher, self._agree = joiner, Hasher(key), agree
+        self._joiner, self._context = joiner, context
+        self._hasher = Hasher(context.charter.hash_key(joiner.name))
         self._unsent: list[Tables] = []
         self._ahead: deque[tuple[int, int]] = deque()
 
@@ -111,6 +119,15 @@ class Router:
         for column, role in roles.items():
             classes = self._joiner.codebook.classes(role)
             is_read = column in events.frame.columns and (labelled or role != "label")
-            if is_read and classes.lacks_negative and (word := classes.commonest_other(events.frame[column])):
+            if is_read and classes.lacks_negative and classes.commonest_other(events.frame[column]):
                 about = f"{self._joiner.name}/{role}/{for_role(config.positive, role)}"
-                classes.negative = self._agree(about, word)
+                classes.negative = self._context.agree(about, partial(self._usual, classes, events, column))
+
+    def _usual(self, classes: Classes, events: Events, column: str) -> str:
+        """Over all partitions, as those of this shard may hold nothing but a stray word."""
+        batches = [events]
+        with suppress(UserError, Failure):  # a topic is missing, or the Schema Registry is
+            recent = recent_events(self._context.settings, self._joiner.name, {events.stream: WORDS_SAMPLED})
+            batches += chain.from_iterable(recent.values())
+        words = [it.frame[column].cast(pl.String) for it in batches if column in it.frame.columns]
+        return classes.commonest_other(pl.concat(words)) or ""

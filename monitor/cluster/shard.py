@@ -170,7 +170,8 @@ class _Running:
             parcels = self._parcels()
         with self._context.effort.on("join"):
             shares = {name: joiner.report() for name, joiner in self._keeper.models.items()}
-            report = Message(self._number, max(state.joined, self._revision), shares, self._gaps)
+            stalled = self.inflow.intake.stalled_models() if self.inflow else set()
+            report = Message(self._number, max(state.joined, self._revision), shares, self._gaps, stalled)
             self._gaps, state.inbox = [], self._inbox.bookmark()
             self._keeper.stage(state)
             return [*parcels, *addressed(report, self._context.topics.reports())]
@@ -264,7 +265,7 @@ class _Running:
         context, state = self._context, self._state
         settings, charter = context.settings, context.charter
         self._routers = {
-            name: Router(joiner, charter.hash_key(name), state.times.get(name, 0), context.agree)
+            name: Router(joiner, state.times.get(name, 0), context)
             for name, joiner in self._keeper.models.items()
         }
         topics = settings.topics

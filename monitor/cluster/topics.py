@@ -19,6 +19,7 @@ _TUNING = {
     "segment.bytes": str(64 << 20),
     "segment.ms": str(HOUR),
     "min.compaction.lag.ms": str(10 * MINUTE),
+    "max.compaction.lag.ms": str(DAY),  # so that expired records are erased however quiet the topic is
     "max.message.bytes": str(1 << 20),
     "unclean.leader.election.enable": "false",
 }

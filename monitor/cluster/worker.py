@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 
 from monitor.catalogue import Samples
 from monitor.cluster import health as cluster_health
@@ -31,6 +30,7 @@ from monitor.kafka import DeadLetters, Status, Unreachable
 from monitor.kafka.libraries import open_membership
 from monitor.kafka.survey import NO_ANSWER_YET
 from monitor.reference.handover import refuse_requests
+from monitor.state.access import JOINED
 from monitor.state.rocks import RocksStore
 from monitor.state.store import MemoryStore
 from monitor.times import SECOND
@@ -39,19 +39,6 @@ log = logging.getLogger(__name__)
 
 # Seconds that a poll waits: with nothing to do, and for a commit.
 IDLE_POLL, SHORT_POLL = 0.25, 0.02
-# A file that marks a state directory as one that a cluster's worker has used.
-JOINED = "JOINED"
-
-
-def check_not_left(state_dir: Path) -> None:
-    """A single worker would go on from the state that it had before the cluster, or from none."""
-    for mark in state_dir.glob(f"cluster-*/{JOINED}"):
-        name = mark.parent.name.removeprefix("cluster-")
-        raise UserError(
-            f"{state_dir} was last used by a worker of the cluster {name}, whose state is in Kafka. Keep "
-            f"`cluster: {{name: {name}}}`, for which one worker is enough. To do without that state, "
-            f"delete {mark.parent}."
-        )
 
 
 class Worker:

@@ -14,7 +14,7 @@ from typing import Any
 
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from monitor.cluster.worker import Worker, check_not_left
+from monitor.cluster.worker import Worker
 from monitor.config.settings import Settings
 from monitor.daemon import health
 from monitor.daemon.clock import Clock, clock_offset, wall_time
@@ -28,6 +28,7 @@ from monitor.errors import Failure, UserError
 from monitor.findings.kinds import KINDS
 from monitor.kafka import Unreachable, read_recent
 from monitor.kafka.libraries import open_client
+from monitor.state.access import check_not_left, require_whole
 from monitor.state.rocks import RocksStore
 from monitor.times import SECOND
 
@@ -56,7 +57,7 @@ class Daemon:
         self._scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None})
         self._started = wall_time()
         self._heartbeat = time.monotonic()
-        self._reloaded = True
+        self._reloaded, self._has_pages = True, False
         self._failure: BaseException | None = None
         self._announced: dict[str, int] = {}
         self._resources = ExitStack()
@@ -65,6 +66,8 @@ class Daemon:
         with ExitStack() as resources:
             self._store = RocksStore(self.settings.store_dir)
             resources.callback(self._store.close)
+            if not self.settings.cluster:
+                require_whole(self._store)
             self.server = Server(self.settings.http, {"/healthz": self._unhealthy, "/readyz": self._unready})
             resources.callback(self.server.close)
             self._resources = resources.pop_all()
@@ -159,6 +162,7 @@ class Daemon:
             self.server.pages = build_pages(
                 samples, self._work.engine, self.settings.privacy.served_min_count
             )
+            self._has_pages = True
             self._announce_findings()
 
     def _announce_findings(self) -> None:
@@ -211,7 +215,7 @@ class Daemon:
 
     def _unready(self) -> str | None:
         """Ready while Kafka is away or a backlog is read: Prometheus must be able to scrape that."""
-        return None if self.server.pages else "the state is being restored"
+        return None if self._has_pages else "the state is being restored"
 
 
 def _check_reloadable(old: Settings, new: Settings) -> None:

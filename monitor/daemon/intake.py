@@ -128,6 +128,15 @@ class Intake:
                     checkpoint[topic]["offsets"][str(number)] = queue.next_offset or 0
         return checkpoint
 
+    def stalled_models(self) -> set[str]:
+        """Those whose time is held up by the Schema Registry, or by a partition that does not answer."""
+        return {
+            name
+            for lane in self.lanes
+            if lane.retry_at or any(self.status.partitions[it].lag is None for it in self._partitions(lane))
+            for name in lane.models
+        }
+
     def _decode(self, lane: Lane) -> None:
         now = self._clock.now()
         if now < lane.retry_at:

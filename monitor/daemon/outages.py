@@ -18,6 +18,7 @@ CAUSES: list[Check] = [
     ("kafka_awaiting_registry", 1, "The Schema Registry did not answer"),
     ("evaluation_success", 0, "The evaluation failed, so no statistics were published"),
     ("cluster_stale_shards", None, "A shard of the cluster was missing"),
+    ("cluster_stalled_shards", None, "A shard of the cluster could not read the events"),
 ]
 
 

@@ -10,14 +10,15 @@ from typing import Literal, NamedTuple
 
 import polars as pl
 
+from monitor.cluster.charter import Charter, CharterLog
+from monitor.cluster.topics import Topics
 from monitor.config.events import Stream
 from monitor.config.kafka import KafkaConfig
 from monitor.config.model import ModelConfig
 from monitor.config.settings import Settings
-from monitor.daemon.routes import needs_headers, routes_by_topic
+from monitor.daemon.recent import recent_events
 from monitor.decode.events import FEATURE, GROUP, REASONS, Events
 from monitor.decode.layout import layout
-from monitor.decode.schemas import RegistryUnavailable
 from monitor.errors import Failure, UserError
 from monitor.files.jsonlines import read_json_lines
 from monitor.files.read import joined
@@ -25,7 +26,6 @@ from monitor.files.source import Source
 from monitor.kafka import read_recent
 from monitor.kafka.libraries import open_client
 from monitor.ledger.codebook import Codebook, CodebookState
-from monitor.state.store import MemoryStore
 from monitor.times import DAY, MINUTE, SECOND
 
 SAMPLE = 5000
@@ -80,7 +80,7 @@ def check_topics(settings: Settings) -> Checked:
         if config.topics is None:
             remarks.append(Remark("fault", f"{name}: it has no `topics`."))
         elif config.topics.streams().keys() <= present:
-            events = _recent_events(settings, name)
+            events = recent_events(settings, name, {"predictions": PREDICTIONS_SEARCHED, "labels": SAMPLE})
             remarks += [Remark(level, f"{name}: {text}") for level, text in _check_model(config, events)]
             if (predictions := _frame(events, "predictions")).height >= LEAST_FOR_A_RATE:
                 if rate := _per_day(predictions["arrived"]):
@@ -88,7 +88,27 @@ def check_topics(settings: Settings) -> Checked:
                 else:
                     brief = f"its last {predictions.height:,} predictions span too short a time"
                     remarks.append(Remark("doubt", f"{name}: {brief} to tell its traffic. Give --per-day."))
-    return Checked(remarks, per_day)
+    return Checked([*remarks, *_check_cluster(settings)], per_day)
+
+
+def _check_cluster(settings: Settings) -> Iterator[Remark]:
+    """What a worker would meet as it starts, except for its rights to write."""
+    if not (cluster := settings.cluster):
+        return
+    log = CharterLog(settings, Topics(cluster))
+    try:
+        log.read()
+        proposal = log.proposal(Charter(shards=cluster.shards).amended(0, settings.models))
+    except (UserError, Failure) as refusal:
+        yield Remark("fault", str(refusal))
+        return
+    if not log.charter:
+        yield Remark("ok", f"The cluster {cluster.name} does not exist yet; its first worker founds it.")
+    elif proposal:
+        changes = ", ".join(log.charter.differences(proposal)) or "no model"
+        yield Remark("ok", f"Revision {cluster.revision} of the cluster {cluster.name} changes {changes}.")
+    else:
+        yield Remark("ok", f"The cluster {cluster.name} runs these models.")
 
 
 def _per_day(arrived: pl.Series) -> float | None:
@@ -97,19 +117,6 @@ def _per_day(arrived: pl.Series) -> float | None:
         return None
     # Up to now, so that a nightly batch is not taken to go on all day.
     return len(times) * DAY / float(max(time.time() * SECOND, times.max()) - times.min())
-
-
-def _recent_events(settings: Settings, name: str) -> dict[str, list[Events]]:
-    config, events = settings.models[name], {}
-    for topic, routes in routes_by_topic(settings, MemoryStore()).items():
-        for route in (route for route in routes if route.model == name):
-            count = PREDICTIONS_SEARCHED if route.decoder.stream == "predictions" else SAMPLE
-            batches = read_recent(settings.kafka, topic, count, headers=needs_headers(config))
-            try:
-                events[topic] = [route.decode(batch, time.time_ns() // 1_000_000) for batch in batches]
-            except RegistryUnavailable as outage:
-                raise Failure(str(outage)) from None
-    return events
 
 
 def _check_model(config: ModelConfig, events: dict[str, list[Events]]) -> Iterator[Remark]:

@@ -21,6 +21,7 @@ OF_MONITOR: list[Check] = [
 OF_MODEL: list[Check] = [
     ("evaluation_success", 0, "The evaluation of {model} failed, so it has no statistics. See the log."),
     ("kafka_awaiting_registry", 1, "The Schema Registry does not answer, so {model} reads no events."),
+    ("cluster_stalled_shards", None, "Not every shard can read the events of {model}, so time stands still."),
     (
         "cluster_retallying",
         1,

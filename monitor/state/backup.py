@@ -13,7 +13,7 @@ from itertools import islice
 from pathlib import Path
 
 from monitor.errors import UserError
-from monitor.state.access import require_own_state, require_state
+from monitor.state.access import require_own_state, require_state, require_whole
 from monitor.state.rocks import RocksStore, lock
 
 Progress = Callable[[int], None]
@@ -69,6 +69,7 @@ def _copy_of(source: Path, folder: Path, progress: Progress) -> Iterator[Path]:
         closing(RocksStore(source, read_only=True)) as original,
         tempfile.TemporaryDirectory(prefix="unfinished-", dir=folder) as scratch,
     ):
+        require_whole(original)
         path = Path(scratch) / "copy"
         with closing(RocksStore(path)) as copy:
             for table, count in _ENTRIES_PER_COMMIT.items():

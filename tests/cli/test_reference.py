@@ -13,7 +13,7 @@ import yaml
 
 from monitor.cli import main
 from monitor.config.load import load_settings
-from monitor.engine.stored import stored_model
+from monitor.daemon.stored import stored_model
 from monitor.reference import handover
 from monitor.reference.stream import with_follow_ups
 from monitor.state.rocks import RocksStore

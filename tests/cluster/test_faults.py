@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from monitor.cli import main
 from monitor.config.kafka import KafkaConfig
 from monitor.kafka import read_between
 from monitor.times import DAY
@@ -81,7 +82,9 @@ def test_the_broker_is_killed_and_comes_back(faulty_kafka, config, cluster, traf
         traffic.check(worker)
 
 
-def test_while_a_shard_is_missing_the_metrics_say_so_and_no_finding_closes(kafka, topics, config, cluster):
+def test_while_a_shard_is_missing_the_metrics_say_so_and_no_finding_closes(
+    kafka, topics, config, cluster, capsys
+):
     workers = cluster(config(windows=["1m"]), session_timeout="5m", shards=2)
     workers.add(2)
     judge, other = workers.settle()
@@ -94,6 +97,14 @@ def test_while_a_shard_is_missing_the_metrics_say_so_and_no_finding_closes(kafka
     later = judge.wait_for(lambda metrics: metrics.total("delay_seconds") > stale.total("delay_seconds") + 2)
     assert later.total("event_time_seconds") == stale.total("event_time_seconds")
     assert later.total("window_predictions", **EVERYONE) == 50
+
+    # New tallies would lack the missing shard's rows.
+    own = "--config", str(judge.config_file)
+    assert main(["reference", "replace", "--learn", *own]) == 0
+    for command in (["report", "--out", str(judge.folder / "report.html")], ["reference"], ["advise"]):
+        capsys.readouterr()
+        assert main([*command, *own]) == 1
+        assert "still tallying m" in capsys.readouterr().err
 
 
 @pytest.mark.slow

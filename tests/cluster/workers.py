@@ -6,14 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pprint import pformat
 
 from monitor.config.load import load_settings
-from monitor.engine.stored import stored_model
+from monitor.daemon.stored import stored_model
 from tests.daemon.process import Gapwatch
 from tests.services import wait_until
 
 # What depends on the process, or on the moment of the evaluation.
 OWN = (
     *("cluster_", "kafka_", "delay_seconds", "event_time_seconds", "start_timestamp", "peak_memory"),
-    *("evaluation_duration", "last_evaluation", "state_size", "window_start"),
+    *("evaluation_duration", "evaluation_interval", "last_evaluation", "state_size", "window_start"),
 )
 # These are as of the last look, and what that saw of live events depends on the moment.
 LOOKED = ("finding", "detectable_gap", "amount_tolerance")

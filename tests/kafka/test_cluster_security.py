@@ -14,7 +14,10 @@ from kafka.admin import (
     UserScramCredentialUpsertion,
 )
 
+from monitor.cluster.charter import Charter, CharterLog
+from monitor.cluster.topics import Topics
 from monitor.config.kafka import KafkaConfig
+from monitor.config.settings import Settings
 from monitor.kafka import (
     AccessDenied,
     Outgoing,
@@ -69,10 +72,10 @@ def granted(kafka, secure, name):
     """Call it for the config of a user who may do these things and nothing else."""
     allow, deny = ACLPermissionType.ALLOW, ACLPermissionType.DENY
 
-    def prefix(kind):
-        return ResourcePattern(ResourceType[kind], f"{name}.", ACLResourcePatternType.PREFIXED)
+    def grant(rights, start=name):
+        def prefix(kind):
+            return ResourcePattern(ResourceType[kind], f"{start}.", ACLResourcePatternType.PREFIXED)
 
-    def grant(rights):
         # The test broker leaves a resource open to all until it has an ACL.
         cluster = ResourcePattern(ResourceType.CLUSTER, "kafka-cluster")
         acls = [
@@ -114,6 +117,16 @@ def test_each_missing_acl_is_named(granted, name, missing):
     message = rf"to the {kind} {name}\.\w+\. Grant this user .*{operation.title().replace(' ', '')} on it"
     with pytest.raises(AccessDenied, match=message):
         do_everything(granted([right for right in MINIMAL if right != missing]), name)
+
+
+def test_a_worker_that_may_not_found_its_cluster_names_the_right(granted, name):
+    config = granted([right for right in MINIMAL if right != ("TOPIC", "WRITE")], f"gapwatch.{name}")
+    models = {"m": {"topics": {"predictions": "any"}, "groups": {"sex": {}}}}
+    settings = Settings(kafka=config, cluster={"name": name}, models=models)
+    log = CharterLog(settings, Topics(settings.cluster))
+    log.prepare()
+    with pytest.raises(AccessDenied, match=r"\.charter\. Grant this user Write"):
+        log.admit(Charter(shards=6))
 
 
 def test_a_topic_that_exists_needs_no_create(kafka, granted, name):
