@@ -12,3 +12,12 @@ def library(request):
 @pytest.fixture
 def config(kafka, library):
     return KafkaConfig(bootstrap_servers=kafka.bootstrap_servers, client=library)
+
+
+@pytest.fixture
+def secure(kafka, library):
+    def build(listener, sasl=None, **tls):
+        tls = {"ca_file": kafka.certificates.ca} | tls
+        return KafkaConfig(bootstrap_servers=kafka.address(listener), client=library, tls=tls, sasl=sasl)
+
+    return build

@@ -16,7 +16,6 @@ from kafka.admin import (
 
 from monitor.cluster.charter import Charter, CharterLog
 from monitor.cluster.topics import Topics
-from monitor.config.kafka import KafkaConfig
 from monitor.config.settings import Settings
 from monitor.kafka import (
     AccessDenied,
@@ -56,15 +55,6 @@ def set_password(kafka, user, password):
 def name():
     """Of a user, and the prefix of its topic, group and transactional id."""
     return f"cluster-{uuid.uuid4().hex[:12]}"
-
-
-@pytest.fixture
-def secure(kafka, library):
-    def build(listener, sasl=None, **tls):
-        tls = {"ca_file": kafka.certificates.ca} | tls
-        return KafkaConfig(bootstrap_servers=kafka.address(listener), client=library, tls=tls, sasl=sasl)
-
-    return build
 
 
 @pytest.fixture

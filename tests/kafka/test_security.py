@@ -31,15 +31,6 @@ def unsigned_token(lifetime=3600):
 
 
 @pytest.fixture
-def secure(kafka, library):
-    def build(listener, sasl=None, **tls):
-        tls = {"ca_file": kafka.certificates.ca} | tls
-        return KafkaConfig(bootstrap_servers=kafka.address(listener), client=library, tls=tls, sasl=sasl)
-
-    return build
-
-
-@pytest.fixture
 def token_url():
     class Issuer(BaseHTTPRequestHandler):
         def do_POST(self):
