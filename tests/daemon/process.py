@@ -46,7 +46,7 @@ class Gapwatch(Service):
         self.address = f"127.0.0.1:{self.port}"
         self.config_file = self.folder / "config.yaml"
         self.arguments = ["demo", "--port", str(self.port)]
-        self.program = program
+        self.program, self.config = program, {}
         if config:
             self.configure(config)
 
@@ -95,10 +95,12 @@ class Gapwatch(Service):
 
     def wait_for_events(self, count, timeout=60, **labels):
         """The metrics once this many events have been read and nothing is left."""
+        # A cluster's worker may hold no input partition, and then has no lag.
+        no_lag = (0, None) if self.config.get("cluster") else (0,)
         return self.wait_for(
             lambda metrics: (
                 (metrics.total("events_total", **labels) or 0) >= count
-                and metrics.total("kafka_lag_records") == 0
+                and metrics.total("kafka_lag_records") in no_lag
                 and metrics.total("catching_up") == 0
             ),
             timeout,
