@@ -127,12 +127,13 @@ def _reference_groups(settings: Settings, name: str) -> Groups:
     stored = _may_conflict(model) and (settings.store_dir / "FORMAT").exists()
     if not stored and not model.reference.path:
         return []
-    from monitor.daemon.stored import stored_model
     from monitor.engine.offline import in_memory, without_joint_drift
     from monitor.reference.summary import summarise
 
     if model.reference.path:
         return list(summarise(in_memory(name, without_joint_drift(model)))["groups"])
+    from monitor.daemon.stored import stored_model  # it brings Kafka's clients with it
+
     # The config is what is being checked; the state may well be of another, or closed to this user.
     with suppress(UserError, Failure, OSError), stored_model(settings.store_dir, name) as found:
         return [it for it in summarise(found)["groups"] if it["attribute"] in model.groups]
