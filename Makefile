@@ -31,7 +31,7 @@ bench-growth: ## Measure how cost grows with waiting predictions, features, cell
 	@$(MAKE) --no-print-directory bench ARGS="--growth $(ARGS)"
 
 bench-cluster: ## Measure a cluster's throughput, the cost of routing, and a takeover
-	@$(MAKE) --no-print-directory bench ARGS="workers rebuild resting --size 4000000 --per-second 20000 $(ARGS)"
+	@$(MAKE) --no-print-directory bench ARGS="workers steps rebuild resting --size 4000000 --per-second 20000 $(ARGS)"
 
 bench-findings: .venv/.dev ## Measure false findings, and how soon true ones come; about an hour
 	@$(BIN)/python -m benchmarks.findings false

@@ -2,7 +2,6 @@
 
 import shutil
 import time
-from collections import Counter
 from contextlib import closing
 from pathlib import Path
 from typing import get_args
@@ -17,12 +16,12 @@ from tests.cluster.workers import Cluster
 STEPS = get_args(Step)
 # Workers and shards.
 SHAPES = ((1, 1), (1, 6), (2, 2), (3, 6))
-QUICK = {"evaluate_every": "2s"}
+QUICK, USUAL = {"evaluate_every": "2s"}, {"evaluate_every": "15s"}
 
 
 def workers(bench):
     """A cluster's throughput, in microseconds of CPU an event"""
-    yield ["Client", "Workers, shards", "Events", "Workers' CPU", *STEPS, "Broker's CPU", "Written", "Memory"]
+    yield ["Client", "Workers, shards", "Events", "Workers' CPU", "Broker's CPU", "Written", "Memory"]
     for client in CLIENTS:
         with bench.daemon(bench.backlog, client, **QUICK) as single:
             yield [client, "no cluster", *_read_backlog(bench, [single])]
@@ -30,6 +29,15 @@ def workers(bench):
             with closing(_cluster(bench, bench.backlog, client, shards=shards)) as cluster:
                 cluster.add(count)
                 yield [client, f"{count}, {shards}", *_read_backlog(bench, cluster.workers)]
+
+
+def steps(bench):
+    """One worker with six shards and the default `evaluate_every`, in microseconds an event"""
+    yield ["Client", *STEPS]
+    for client in CLIENTS:
+        with closing(_cluster(bench, bench.backlog, client, USUAL, shards=6)) as cluster:
+            metrics = cluster.add()[0].wait_for(lambda it: it.total("events_total") == bench.size, 3600, 2)
+        yield [client, *(_each(bench, metrics.total("cluster_work_seconds_total", step=it)) for it in STEPS)]
 
 
 def rebuild(bench):
@@ -57,23 +65,21 @@ def rebuild(bench):
 
 def resting(bench):
     """An idle cluster of three workers and six shards"""
-    yield ["Client", "Share of a core, all workers", "Written", "Takeover after a SIGKILL"]
+    yield ["Client", "Share of a core, all workers", "Takeover after a SIGKILL"]
     for client in CLIENTS:
-        config = {"shards": 6, "session_timeout": "20s", "settings": {"evaluate_every": "15s"}}
+        config = {"shards": 6, "session_timeout": "20s", "settings": USUAL}
         with closing(_cluster(bench, bench.backlog, client, **config)) as cluster:
             cluster.add(3)
             judge, *others = cluster.settle()
             judge.wait_for_events(bench.size, timeout=3600)
-            before = _written(bench)
             with Stopwatch(lambda: sum(process_cpu(it.process.pid) for it in cluster.workers)) as watch:
                 time.sleep(30)
-            written = (_written(bench) - before) / watch.wall / 1000
             judged = _count(others, "Restored the judge")
             judge.kill()
             with Stopwatch() as takeover:
                 while _count(others, "Restored the judge") == judged:
                     time.sleep(0.1)
-            yield [client, f"{watch.cpu / watch.wall:.1%}", f"{written:.0f} kB/s", seconds(takeover.wall)]
+            yield [client, f"{watch.cpu / watch.wall:.1%}", seconds(takeover.wall)]
 
 
 def _count(daemons, text):
@@ -94,18 +100,13 @@ def _read_backlog(bench, daemons):
     ):
         metrics = daemons[0].wait_for(lambda it: it.total("events_total") == bench.size, 3600)
     assert metrics.total("labels_matched_total") == bench.predictions
-    steps = Counter()
-    for daemon in daemons:
-        steps.update(
-            {it.labels["step"]: it.value for it in daemon.metrics().find("cluster_work_seconds_total")}
-        )
-
-    def each(total):
-        return f"{total / bench.size * 1e6:.2f}" if total else ""
-
     written = f"{(_written(bench) - before) / bench.size:.0f} B"
-    costs = map(each, (watch.cpu, *(steps[step] for step in STEPS), its.cpu))
+    costs = _each(bench, watch.cpu), _each(bench, its.cpu)
     return [spent(watch.result(), bench.size), *costs, written, megabytes(max(map(peak_memory, pids)))]
+
+
+def _each(bench, total):
+    return f"{total / bench.size * 1e6:.2f}"
 
 
 def _take_over(worker, waiting):
@@ -123,4 +124,4 @@ def _written(bench):
     return int(counters.partition("\nwrite_bytes:")[2].split()[0])
 
 
-ROWS = [workers, rebuild, resting]
+ROWS = [workers, steps, rebuild, resting]

@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+import pytest
 
 from monitor.cluster.outbox import WORTH_SUMMING
 from monitor.simulate.serialise import json_lines
@@ -76,6 +77,7 @@ def send(kafka, topics, table):
     return sum(events.height for events in streams.values())
 
 
+@pytest.mark.slow
 def test_a_cluster_and_one_worker_agree(kafka, topics, gapwatch, cluster, tmp_path):
     random, start = np.random.default_rng(0), floor_to(now() - 3 * DAY, HOUR)
     people(random, 0, 3000, start, 1).drop("timestamp").write_parquet(tmp_path / "reference.parquet")

@@ -6,6 +6,7 @@ import time
 from contextlib import closing
 
 import polars as pl
+import pytest
 
 from monitor.cluster.topics import Topics
 from monitor.config.cluster import ClusterConfig
@@ -135,6 +136,7 @@ def test_a_new_config_is_refused_until_its_revision_is_raised(kafka, topics, con
         assert metrics.total("window_predictions", model="m", window="1d", **EVERYONE) == 3500
 
 
+@pytest.mark.slow
 def test_the_reference_is_replaced_beside_the_judge(kafka, topics, config, gapwatch, cluster, tmp_path):
     config = config(reference={"first": 500, "span": "1s"})
     send(kafka, topics["predictions"], applicants(range(3000)))
@@ -171,6 +173,7 @@ def test_the_reference_is_replaced_beside_the_judge(kafka, topics, config, gapwa
     assert "learnt" in command("reference", "--config", other.config_file).stdout
 
 
+@pytest.mark.slow
 def test_a_raised_limit_on_groups_and_then_a_fresh_start_on_an_old_disk(kafka, topics, config, cluster):
     def people(ids, group):
         return predictions(ids, sex=group, timestamp=now() - 1000)

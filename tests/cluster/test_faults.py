@@ -66,6 +66,7 @@ def test_a_worker_joins_one_is_lost_with_its_disk_and_one_is_frozen(kafka, confi
         assert metrics.total("reference_ready") == 1
 
 
+@pytest.mark.slow
 def test_the_broker_is_killed_and_comes_back(faulty_kafka, config, cluster, traffic, library):
     workers = cluster(config(), client=library)
     workers.add(2)

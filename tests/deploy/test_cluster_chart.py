@@ -9,10 +9,10 @@ import pytest
 import yaml
 
 from monitor.cli import build_parser, main
-from monitor.cluster.worker import JOINED, check_not_left
 from monitor.config.cluster import ClusterConfig
 from monitor.config.load import load_settings
 from monitor.errors import UserError
+from monitor.state.access import JOINED, check_not_left
 from tests.deploy.kubernetes import Kubernetes
 from tests.deploy.tools import CHART, call, rendered
 
