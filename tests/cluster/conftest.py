@@ -10,7 +10,7 @@ __all__ = ["config", "gapwatch", "topics", "traffic"]
 
 @pytest.fixture(params=["kafka-python", pytest.param("librdkafka", marks=pytest.mark.slow)])
 def library(request):
-    """A cluster test takes a minute, so `make test` runs only one of them with both libraries."""
+    """A cluster test takes a minute, so `make test` runs them with the default library alone."""
     return request.param
 
 

@@ -202,6 +202,7 @@ def test_a_raised_limit_on_groups_and_then_a_fresh_start_on_an_old_disk(kafka, t
     assert worker.wait_for_events(800).confusion("1d") == (0, 150, 0, 200)
 
 
+@pytest.mark.slow
 def test_a_revision_that_comes_just_as_the_first_bins_are_fixed(kafka, topics, config, cluster):
     learnt = {"reference": {"first": 500, "span": "1s"}}
     workers = cluster(config(**learnt), shards=1)

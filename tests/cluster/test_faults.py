@@ -41,7 +41,6 @@ def has_read_more(worker):
     return worker.wait_for(lambda metrics: (metrics.total("events_total") or 0) > before)
 
 
-@pytest.mark.parametrize("library", ["kafka-python", "librdkafka"])
 def test_a_worker_joins_one_is_lost_with_its_disk_and_one_is_frozen(kafka, config, cluster, traffic, library):
     workers = cluster(config(reference={"first": 3000, "span": "5s"}), client=library)
     with under_load(kafka, traffic):

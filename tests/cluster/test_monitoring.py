@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from monitor.times import HOUR
 from tests.daemon.traffic import bulk_producer, encoded, now
 from tests.export.dashboards import CLUSTER_PANELS, DASHBOARDS, RULES_FILE, filled, named_metrics, queries
@@ -44,6 +46,7 @@ def names(alerts):
     return sorted((alert["labels"]["alertname"], alert["state"]) for alert in alerts)
 
 
+@pytest.mark.slow
 def test_a_model_counts_once_and_its_finding_outlasts_a_worker(kafka, topics, config, cluster, tmp_path):
     send_unfair_decisions(kafka, topics["predictions"])
     # No takeover within the test, so that a shard stays missing.

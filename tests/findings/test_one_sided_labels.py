@@ -111,6 +111,7 @@ def test_a_group_that_has_met_no_weighted_refusal_yet_is_no_gap(w):
         assert opened(audit(settings, decode_table(part, settings, "predictions"))) == []
 
 
+@pytest.mark.slow
 def test_the_loan_model_says_what_it_cannot_know_and_finds_what_it_can():
     """900 days. Approved loans default after 6 to 12 months, or are repaid after 12 to 24."""
     settings = ModelConfig(

@@ -120,6 +120,7 @@ def row(block, group):
 
 def visit(page, address):
     """Open a page with all of it unfolded, and give its text. It must ask for nothing else, and not err."""
+    page.goto("about:blank")  # a status page that is still open would go on refreshing itself
     requests, errors = [], []
     page.on("request", lambda request: requests.append(request.url))
     page.on("pageerror", lambda error: errors.append(error.message))
